@@ -1,0 +1,39 @@
+cmake_minimum_required(VERSION 3.22)
+project(warpline VERSION 0.1.0 LANGUAGES C CXX)
+
+option(WARPLINE_PRELOAD "Build libwarpline.so, which needs the CUDA Toolkit's headers" ON)
+option(WARPLINE_TESTS "Build the tests" ON)
+option(WARPLINE_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+
+include(Dependencies)
+include(CudaHeaders)
+
+# Settings that all of our own code shares.
+add_library(warpline_options INTERFACE)
+target_include_directories(warpline_options INTERFACE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(warpline_options INTERFACE WARPLINE_VERSION="${PROJECT_VERSION}")
+target_compile_options(warpline_options INTERFACE
+  $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wno-missing-field-initializers>
+  $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${WARPLINE_WERROR}>>:-Werror>)
+
+add_subdirectory(writer)
+add_subdirectory(launcher)
+if(WARPLINE_HAVE_CUDA_HEADERS)
+  add_subdirectory(preload)
+endif()
+if(WARPLINE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,31 @@
+// Commands describe their flags as data. The parser, --help, the manual page and shell completion
+// all come from that description.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace warpline {
+
+struct Flag {
+  std::string names;       // "-o,--output", or "TRACE" for a positional argument.
+  std::string value_name;  // "FILE"; empty for a switch.
+  std::string help;
+  std::variant<bool*, std::string*, std::vector<std::string>*> target;
+  std::vector<std::string> choices = {};  // The allowed values; empty allows any.
+  bool required = false;
+  std::string group = {};  // A heading in --help.
+};
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::string examples;  // Shown at the end of --help.
+  std::vector<Flag> flags;
+  // Returns the exit status or throws UserError. It owns what the flags' targets point to.
+  std::function<int()> run;
+};
+
+}  // namespace warpline

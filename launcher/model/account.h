@@ -1,0 +1,57 @@
+// What a process's trace holds and lacks: launches reconciled with GPU records.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace warpline {
+
+// Calls of one function that failed with one error.
+struct FailedCalls {
+  std::string function;
+  std::string error;  // "cudaErrorIllegalAddress".
+  uint32_t code = 0;
+  uint64_t count = 0;
+  uint64_t first_ns = 0;
+  uint32_t first_thread = 0;
+};
+
+// A stream's work that had not finished where the record ends.
+struct StreamBacklog {
+  uint32_t stream = 0;
+  std::string oldest;  // Mangled kernel name.
+  uint64_t since_ns = 0;
+  uint64_t queued = 0;                    // Launches behind it,
+  std::vector<std::string> queued_names;  // and the first few names among them.
+};
+
+struct BlockedThread {
+  uint32_t thread = 0;
+  std::string function;
+  uint64_t since_ns = 0;
+};
+
+struct Fault {
+  FailedCalls first_seen;
+  std::vector<std::string> suspects;  // Mangled names of the kernels that may have caused it.
+};
+
+struct Account {
+  uint64_t events = 0;             // Calls, GPU work and ranges.
+  uint64_t launches = 0;           // Successful kernel and graph launch calls,
+  uint64_t captured_launches = 0;  // of which these only went into a graph.
+  uint64_t kernels = 0;            // Timed or not. In light mode, the exact count.
+  uint64_t untimed_kernels = 0;
+  uint64_t dropped = 0;
+  // How far GPU work seems to start before its launch, at worst.
+  uint64_t gpu_clock_lead_ns = 0;
+  std::vector<FailedCalls> errors;
+  std::optional<Fault> fault;
+  std::vector<StreamBacklog> backlogs;
+  std::vector<BlockedThread> blocked_threads;
+  std::vector<std::string> missing;  // A sentence for each thing lacking, with the reason.
+};
+
+}  // namespace warpline

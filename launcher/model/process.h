@@ -1,0 +1,80 @@
+// What is known about a traced process apart from its events.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "launcher/model/names.h"
+#include "writer/records.h"
+
+namespace warpline {
+
+struct Device {
+  std::string name;                                       // The product: "NVIDIA H100 80GB HBM3".
+  std::string label;                                      // From NVTX.
+  std::array<uint64_t, wlt::kDeviceFieldCount> fields{};  // By wlt::DeviceField; 0 is unknown.
+};
+
+struct Context {
+  uint32_t device = 0;
+  uint32_t default_stream = 0;
+  std::string label;
+};
+
+struct Stream {
+  uint32_t context = 0;
+  int32_t priority = 0;
+  bool non_blocking = false;
+  std::string label;
+};
+
+struct Ending {
+  enum class Kind : uint8_t {
+    kExit,    // Through exit or a return from main, with everything flushed.
+    kAbrupt,  // Exited without running exit handlers, as by _exit.
+    kSignal,
+    kExec,
+    kRunning,
+    kCutOff,  // Died in a way that nobody saw.
+  };
+  Kind kind = Kind::kExit;
+  int code = 0;  // Exit status or signal number.
+};
+
+struct Note {
+  wlt::NoteLevel level = wlt::NoteLevel::kRemark;
+  std::string text;
+};
+
+struct Process {
+  std::string path;  // Where it was read from, for messages.
+  uint32_t pid = 0;
+  std::string host;
+  std::string program;
+  std::optional<uint32_t> rank;
+  std::map<std::string, std::string> properties;  // By the keys in wlt::property.
+  uint64_t start_ns = 0;                          // No event lies outside these two.
+  uint64_t end_ns = 0;
+  Ending ending;
+  // GPU work may name ids that are missing from these.
+  std::map<uint32_t, Device> devices;
+  std::map<uint32_t, Context> contexts;
+  std::map<uint32_t, Stream> streams;
+  std::map<uint32_t, std::string> thread_labels;
+  std::array<uint64_t, static_cast<size_t>(wlt::Loss::kCount)> losses{};
+  // These two grow while the events are read.
+  std::vector<Note> notes;
+  Names names;
+
+  std::string property(const std::string& key) const {
+    const auto found = properties.find(key);
+    return found == properties.end() ? std::string() : found->second;
+  }
+  bool is_light() const { return property(wlt::property::kMode) == "light"; }
+};
+
+}  // namespace warpline

@@ -1,0 +1,32 @@
+// What an importer implements. Reports read through ReadProcess instead.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <limits>
+
+#include "launcher/model/events.h"
+#include "launcher/model/process.h"
+
+namespace warpline {
+
+struct TimeSpan {
+  uint64_t from_ns = 0;
+  uint64_t to_ns = std::numeric_limits<uint64_t>::max();
+};
+
+// One process of a trace. It holds no open file between reads, and may be read many times.
+// Different sources may be read on different threads at once.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  virtual Process& process() = 0;
+  // About how many events there are in all, without reading them.
+  virtual uint64_t EstimateEvents() const = 0;
+  // Gives at least the events that touch `span`, not yet linked: Work's launch_ns, thread and tag
+  // are unset. The handler may change the batch or take its contents.
+  virtual void Read(TimeSpan span, const std::function<void(Batch&)>& handler) = 0;
+};
+
+}  // namespace warpline

@@ -1,0 +1,46 @@
+// Opening traces and reading them as a stream of linked events.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "launcher/model/account.h"
+#include "launcher/model/events.h"
+#include "launcher/model/source.h"
+
+namespace warpline {
+
+// The part of a trace that a command looks at, as the user typed it. Empty means all.
+struct Cut {
+  std::string from;  // "1.5s", counted from the trace's start.
+  std::string to;
+  std::string range;  // An NVTX range's name.
+  std::string ranks;  // "0,8-15".
+};
+
+struct Trace {
+  // By rank, host, pid and start. Each gives only what is inside the cut.
+  std::vector<std::unique_ptr<Source>> sources;
+  uint64_t origin_ns = 0;  // The earliest start of any process, cut or not.
+  std::vector<std::string> warnings;
+};
+
+// Opens folders, single files and nvprof files, told apart by content. Throws UserError.
+Trace OpenTrace(const std::vector<std::string>& paths, const Cut& cut = {});
+
+struct ReadOptions {
+  // Sees each batch first and may set Call::tag, which the call's GPU work then inherits.
+  std::function<void(Batch&)> tag_calls;
+  // Added to GPU times. Exporters pass Account::gpu_clock_lead_ns from an earlier read.
+  uint64_t gpu_shift_ns = 0;
+};
+
+// Streams one process. GPU work is linked to its call, and a kernel launch whose GPU record never
+// came appears as untimed work.
+Account ReadProcess(Source& source, const std::function<void(const Batch&)>& handler,
+                    const ReadOptions& options = {});
+
+}  // namespace warpline

@@ -1,0 +1,25 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# One test program from the *_test.cpp files and helpers in a folder.
+function(warpline_test_folder name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${name} ${sources})
+  target_link_libraries(${name} PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+    PROPERTIES TIMEOUT 600)
+endfunction()
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
+target_link_libraries(test_support PUBLIC warpline_options)
+target_compile_definitions(test_support PRIVATE
+  WARPLINE_BUILD_DIR="${PROJECT_BINARY_DIR}" WARPLINE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+# Each folder under unit/ is a test program of its own.
+file(GLOB unit_folders CONFIGURE_DEPENDS LIST_DIRECTORIES true unit/*)
+foreach(folder ${unit_folders})
+  cmake_path(GET folder FILENAME name)
+  warpline_test_folder(${name}_tests ${folder} warpline_launcher test_support)
+endforeach()

@@ -1,0 +1,74 @@
+// Records one process image into a trace folder. Threads append fixed records to a mapped file,
+// which outlives a kill; a thread of the recorder's seals them into compressed chunks. No call
+// here throws or waits for the disk, except Open and Close.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "writer/records.h"
+
+namespace warpline::wlt {
+
+struct RecorderOptions {
+  std::string folder;      // Absolute; created if missing.
+  uint64_t max_bytes = 0;  // Recording stops at this size. 0 is no limit, here and below.
+  uint64_t keep_last_bytes = 0;
+  uint64_t keep_last_ns = 0;
+  bool allow_mapping = true;  // Off forces timed writes, as on a network file system.
+  // Called at most once, from any thread, with the cause and the cure when recording has to stop.
+  void (*on_stop)(const char* message) = nullptr;
+};
+
+// The clock of all records: monotonic, set to the wall clock on first use.
+uint64_t NowNs();
+
+// One thread's way into the trace. Only one thread may use it at a time.
+class ThreadWriter {
+ public:
+  // Shows the call that the thread is in, or its unwritten run of polls, to readers of a running
+  // or killed process. Append(Call) and ClearCurrent withdraw it.
+  void SetCurrent(const Call& call);
+  void ClearCurrent();
+
+  void Append(const Call& call);
+  void Append(const Work& work);
+  void Append(const Range& range, std::string_view text);
+  void Append(const Migration& migration);
+  void Append(const Overhead& overhead);
+  void Append(const LaunchCount& count);
+  void Append(const Collective& collective);
+};
+
+class Recorder {
+ public:
+  // Returns null and sets `error` if the folder cannot be written.
+  static std::unique_ptr<Recorder> Open(const RecorderOptions& options, std::string& error);
+
+  // A patient writer waits briefly for room where another drops the record: it is for the
+  // tracer's own threads. Never null; usable, to no effect, after recording has stopped.
+  ThreadWriter* AttachThread(uint32_t thread_id, bool patient = false);
+  void DetachThread(ThreadWriter* writer);
+
+  // These three are safe from any thread. The first two take a lock.
+  NameId Intern(std::string_view name);
+  void AddFact(FactKind kind, std::span<const uint64_t> numbers, std::string_view text);
+  void CountLoss(Loss reason, uint64_t records);
+
+  bool stopped() const;
+  // The start of this process image's file names, without the folder.
+  const std::string& stem() const;
+
+  // Seals all that was appended so far, and waits a bounded time for that.
+  void Flush();
+  // Marks a clean end and removes the mapped file. Other threads may still be appending.
+  void Close(int exit_status);
+  // For a forked child: lets go of the parent's descriptors. Async-signal-safe. The child must
+  // not use or destroy the recorder or its writers afterwards.
+  void AbandonAfterFork();
+};
+
+}  // namespace warpline::wlt

@@ -1,0 +1,62 @@
+// The WARPLINE_* variables: how the launcher, or a user with LD_PRELOAD, steers the library.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace warpline::wlt {
+
+enum class Timer : uint8_t { kAuto, kCupti, kEvents };
+enum class Mode : uint8_t { kFull, kLight };
+// kDefault leaves out getters that succeed; kRuntime and kDriver record all calls of one API.
+enum class ApiTrace : uint8_t { kDefault, kAll, kRuntime, kDriver, kNone };
+enum class GraphTrace : uint8_t { kNode, kGraph };
+
+struct CaptureRange {
+  std::string name;
+  uint64_t skip = 0;
+  uint64_t count = 1;
+};
+
+// Each field's variable is WARPLINE_ and the name beside it; values are spelled as for the flags.
+struct Settings {
+  std::string output;                          // OUTPUT, with %p, %h and %q{VAR} expanded
+  bool from_start = true;                      // PROFILE_FROM_START
+  Timer timer = Timer::kAuto;                  // TIMER
+  Mode mode = Mode::kFull;                     // MODE
+  ApiTrace api_trace = ApiTrace::kDefault;     // PROFILE_API_TRACE
+  bool gpu_trace = true;                       // TRACE (gpu,api)
+  GraphTrace graph_trace = GraphTrace::kNode;  // GRAPH_TRACE
+  bool unified_memory = false;                 // UNIFIED_MEMORY_PROFILING
+  uint64_t device_buffer_bytes = 0;            // DEVICE_BUFFER_SIZE; 0 is CUPTI's default
+  uint64_t delay_ns = 0;                       // DELAY, from CUDA's start
+  uint64_t duration_ns = 0;                    // DURATION; 0 is no limit, here and below
+  uint64_t timeout_ns = 0;                     // TIMEOUT: SIGTERM this long after CUDA's start
+  uint64_t max_bytes = 0;                      // MAX_SIZE
+  uint64_t keep_last_bytes = 0;                // KEEP_LAST
+  uint64_t keep_last_ns = 0;                   // KEEP_LAST
+  std::optional<CaptureRange> capture_range;   // CAPTURE_RANGE
+  bool rank_selected = true;                   // RANKS holds this process's rank
+  std::string process_name;                    // PROCESS_NAME, expanded
+  std::string context_name;                    // CONTEXT_NAME, expanded but for %i
+  std::string stream_name;                     // STREAM_NAME, likewise
+  std::string cupti;                           // CUPTI: the path of a libcupti to use
+  bool allow_mapping = true;                   // MAPPING (on|off)
+  std::string log_level;                       // LOG (error|warn|info|debug)
+};
+
+// Reads this process's variables. A bad value keeps its default and adds a sentence, with cause
+// and cure, to `problems`. With no WARPLINE_OUTPUT, `output` is a fresh name in the current folder.
+Settings ReadSettings(std::vector<std::string>& problems);
+
+// This process's place in a parallel job, from Slurm, Open MPI, MPICH/PMI or torchrun.
+struct JobIdentity {
+  std::optional<uint32_t> rank;
+  std::optional<uint32_t> world_size;
+  std::string job;  // Equal for all ranks of one job step, and different for any other.
+};
+JobIdentity ReadJobIdentity();
+
+}  // namespace warpline::wlt
