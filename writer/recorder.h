@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -19,6 +20,9 @@ struct RecorderOptions {
   uint64_t keep_last_bytes = 0;
   uint64_t keep_last_ns = 0;
   bool allow_mapping = true;  // Off forces timed writes, as on a network file system.
+  // These two go into the first bytes written, so that no other rank takes the files for foreign.
+  std::string job;
+  std::optional<uint32_t> rank;
   // Called at most once, from any thread, with the cause and the cure when recording has to stop.
   void (*on_stop)(const char* message) = nullptr;
 };

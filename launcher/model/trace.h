@@ -19,6 +19,8 @@ struct Cut {
   std::string to;
   std::string range;  // An NVTX range's name.
   std::string ranks;  // "0,8-15".
+  // Of a folder, only these process images, by wlt::ProcessImage::stem.
+  std::vector<std::string> images = {};
 };
 
 struct Trace {
@@ -42,5 +44,9 @@ struct ReadOptions {
 // came appears as untimed work.
 Account ReadProcess(Source& source, const std::function<void(const Batch&)>& handler,
                     const ReadOptions& options = {});
+
+// Calls `visit` with each index into trace.sources, on all cores at once and in rising order of
+// start, under one progress bar. Rethrows the first exception.
+void ForEachProcess(Trace& trace, const std::function<void(size_t index)>& visit);
 
 }  // namespace warpline
