@@ -17,6 +17,10 @@ struct Flag {
   std::vector<std::string> choices = {};  // The allowed values; empty allows any.
   bool required = false;
   std::string group = {};  // A heading in --help.
+  bool hidden = false;     // Accepted, but left out of help and completion.
+
+  bool is_positional() const { return !names.starts_with('-'); }
+  bool takes_value() const { return !std::holds_alternative<bool*>(target); }
 };
 
 struct Command {
@@ -26,6 +30,17 @@ struct Command {
   std::vector<Flag> flags;
   // Returns the exit status or throws UserError. It owns what the flags' targets point to.
   std::function<int()> run;
+  // If set, receives the first word that is no flag and all after it, untouched.
+  std::vector<std::string>* program = nullptr;
 };
+
+// {"-o", "--output"} for "-o,--output".
+std::vector<std::string> Spellings(const Flag& flag);
+
+// The commands of launcher/commands/list.inc, in its order.
+std::vector<Command> AllCommands();
+
+// Whether the launcher was started through a link named nvprof.
+bool InvokedAsNvprof();
 
 }  // namespace warpline

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace warpline {
+
+// The known word that `typed` is most likely a slip for, or nothing if none is close.
+std::string ClosestWord(std::string_view typed, const std::vector<std::string>& known);
+
+}  // namespace warpline

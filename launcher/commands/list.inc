@@ -1,0 +1,10 @@
+// One line for each command, as WARPLINE_COMMAND(NameCommand), in the order of --help. The first
+// is the one that runs when none is named.
+
+// Recording
+
+// Reading
+
+// Comparing and explaining
+
+// Looking after a job

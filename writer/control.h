@@ -1,0 +1,66 @@
+// Steers running processes through small files in their trace folder, so that it needs no daemon
+// or port and works from any host that shares the folder.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace warpline::wlt {
+
+enum class ControlAction : uint8_t {
+  kStart,
+  kStop,
+  kFlush,   // Put all that is recorded so far on disk.
+  kStatus,  // Do nothing but acknowledge.
+};
+
+struct ControlRequest {
+  ControlAction action = ControlAction::kStatus;
+  uint64_t id = 0;
+};
+
+// The traced process's end. It keeps no descriptor open.
+class ControlListener {
+ public:
+  // Requests that were made before this moment are ignored.
+  ControlListener(std::string folder, std::string stem);
+
+  // Gives each request once, and only if this process's user or root made it. While there is none
+  // it costs one failed open.
+  std::optional<ControlRequest> Poll();
+  // To be called once the request has been carried out.
+  void Acknowledge(const ControlRequest& request, bool recording_now) const;
+
+ private:
+  std::string folder_;
+  std::string stem_;
+  uint64_t last_id_ = 0;
+};
+
+struct ControlReply {
+  std::string stem;
+  bool recording = false;
+};
+
+// The asking end: one request, which stands until this object goes. Throws std::system_error.
+class ControlSender {
+ public:
+  ControlSender(std::string folder, ControlAction action);
+  ~ControlSender();
+  ControlSender(const ControlSender&) = delete;
+  ControlSender& operator=(const ControlSender&) = delete;
+
+  // The acknowledgements so far.
+  std::vector<ControlReply> Replies() const;
+
+ private:
+  std::string folder_;
+  uint64_t id_ = 0;
+};
+
+// The folder inside a trace that holds requests and replies.
+inline constexpr char kControlFolder[] = "control";
+
+}  // namespace warpline::wlt

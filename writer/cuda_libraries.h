@@ -1,0 +1,21 @@
+// Where the CUDA libraries are. Looks at file names only, and loads nothing.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace warpline::wlt {
+
+struct CuptiCandidate {
+  std::string path;
+  std::string reason;  // A phrase: "beside the program's CUDA runtime".
+};
+
+// The copies of CUPTI 12 and 13 that could serve a process, best first and each once.
+// `loaded_objects` are the paths of its shared objects, `executable` is its program, and
+// `driver_version` is cuDriverGetVersion's (13000), or 0 if unknown.
+std::vector<CuptiCandidate> FindCuptiCandidates(const std::string& override_path,
+                                                const std::vector<std::string>& loaded_objects,
+                                                const std::string& executable, int driver_version);
+
+}  // namespace warpline::wlt
