@@ -1,0 +1,36 @@
+// What `warpline analyze` has to say about a trace.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "launcher/model/trace.h"
+
+namespace warpline {
+
+// Its sentences quote names from the trace as they are: make them printable or valid before use.
+struct Finding {
+  std::string id;     // Fixed, for scripts: "launch-bound", "pageable-copies".
+  std::string title;  // "The GPU waits for launches".
+  std::string evidence;
+  std::string advice;
+  uint64_t at_stake_ns = 0;
+  double share = 0;  // Of the time that was judged in that process, from 0 to 1.
+  // The index into Trace::sources of the process with the most at stake, which the rest describes,
+  size_t process = 0;
+  size_t processes = 1;  // and how many have this finding.
+  // Up to three places to look, worst first, in that process's own event times.
+  std::vector<TimeSpan> where;
+};
+
+struct Analysis {
+  std::vector<Finding> findings;   // The most at stake first.
+  std::vector<std::string> notes;  // What could not be judged, and why.
+};
+
+// Reads each process once.
+Analysis Analyze(Trace& trace);
+
+}  // namespace warpline
