@@ -27,8 +27,8 @@ class ControlListener {
   // Requests that were made before this moment are ignored.
   ControlListener(std::string folder, std::string stem);
 
-  // Gives each request once, and only if this process's user or root made it. While there is none
-  // it costs one failed open.
+  // Gives each request once, and only if it belongs to this process's user. While there is none
+  // it costs three system calls.
   std::optional<ControlRequest> Poll();
   // To be called once the request has been carried out.
   void Acknowledge(const ControlRequest& request, bool recording_now) const;
@@ -36,7 +36,7 @@ class ControlListener {
  private:
   std::string folder_;
   std::string stem_;
-  uint64_t last_id_ = 0;
+  std::vector<uint64_t> seen_ids_;
 };
 
 struct ControlReply {
@@ -47,7 +47,7 @@ struct ControlReply {
 // The asking end: one request, which stands until this object goes. Throws std::system_error.
 class ControlSender {
  public:
-  ControlSender(std::string folder, ControlAction action);
+  ControlSender(const std::string& folder, ControlAction action);
   ~ControlSender();
   ControlSender(const ControlSender&) = delete;
   ControlSender& operator=(const ControlSender&) = delete;
@@ -56,8 +56,8 @@ class ControlSender {
   std::vector<ControlReply> Replies() const;
 
  private:
-  std::string folder_;
-  uint64_t id_ = 0;
+  std::string control_folder_;
+  std::string request_folder_;
 };
 
 // The folder inside a trace that holds requests and replies.

@@ -18,4 +18,8 @@ std::vector<CuptiCandidate> FindCuptiCandidates(const std::string& override_path
                                                 const std::vector<std::string>& loaded_objects,
                                                 const std::string& executable, int driver_version);
 
+// The file that the loader would pick for a library's name, from LD_LIBRARY_PATH, its cache and
+// the system's folders; empty if there is none.
+std::string FindSharedLibrary(const std::string& name);
+
 }  // namespace warpline::wlt

@@ -234,6 +234,7 @@ inline constexpr char kParent[] = "parent";
 inline constexpr char kRank[] = "rank";
 inline constexpr char kWorldSize[] = "world_size";
 inline constexpr char kJob[] = "job";
+inline constexpr char kLauncher[] = "launcher";     // JobIdentity::launcher.
 inline constexpr char kTimer[] = "timer";           // "cupti", "events" or "none".
 inline constexpr char kMode[] = "mode";             // "full" or "light".
 inline constexpr char kApiTrace[] = "api_trace";    // As the flag's value.

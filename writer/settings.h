@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace warpline::wlt {
@@ -22,7 +23,7 @@ struct CaptureRange {
 
 // Each field's variable is WARPLINE_ and the name beside it; values are spelled as for the flags.
 struct Settings {
-  std::string output;                          // OUTPUT, with %p, %h and %q{VAR} expanded
+  std::string output;                          // OUTPUT, absolute, with its patterns expanded
   bool from_start = true;                      // PROFILE_FROM_START
   Timer timer = Timer::kAuto;                  // TIMER
   Mode mode = Mode::kFull;                     // MODE
@@ -51,11 +52,19 @@ struct Settings {
 // and cure, to `problems`. With no WARPLINE_OUTPUT, `output` is a fresh name in the current folder.
 Settings ReadSettings(std::vector<std::string>& problems);
 
+// Why the variable WARPLINE_`name` cannot hold `value`, and what it can; empty if it is good.
+std::string CheckSetting(std::string_view name, std::string_view value);
+
+// "PROGRAM-TAG.wlt", with only characters that need no quoting in a shell.
+std::string DefaultTraceName(std::string_view program, std::string_view tag);
+
 // This process's place in a parallel job, from Slurm, Open MPI, MPICH/PMI or torchrun.
 struct JobIdentity {
   std::optional<uint32_t> rank;
   std::optional<uint32_t> world_size;
-  std::string job;  // Equal for all ranks of one job step, and different for any other.
+  std::string job;       // Equal for all ranks of one job step, and different for any other.
+  bool shared = false;   // Ranks that were started apart from this one have the same `job`.
+  std::string launcher;  // Names the `warpline run` that this process descends from, if any.
 };
 JobIdentity ReadJobIdentity();
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cstdio>
 #include <cstdlib>
 #include <limits>
 
@@ -57,11 +58,11 @@ std::optional<uint64_t> SizeUnit(std::string_view unit) {
 }
 
 // The text for the directive that `rest` starts with, just after its %. Consumes it.
-std::optional<std::string> TakeDirective(std::string_view& rest, std::string& error) {
+std::optional<std::string> TakeDirective(std::string_view& rest, uint32_t pid, std::string& error) {
   const char letter = rest.empty() ? '\0' : rest[0];
   rest.remove_prefix(rest.empty() ? 0 : 1);
   if (letter == '%') return "%";
-  if (letter == 'p') return std::to_string(getpid());
+  if (letter == 'p') return std::to_string(pid != 0 ? pid : getpid());
   if (letter == 'h') return HostName();
   const size_t close = rest.find('}');
   if (letter != 'q' || !rest.starts_with('{') || close == std::string_view::npos) {
@@ -123,8 +124,7 @@ std::optional<std::string> ExpandPattern(std::string_view pattern, std::string& 
   std::string expanded;
   while (!pattern.empty()) {
     const size_t plain = std::min(pattern.find('%'), pattern.size());
-    const bool kept = (options.keep_pid && pattern.starts_with("%p")) ||
-                      (options.keep_id && pattern.starts_with("%i"));
+    const bool kept = options.keep_id && pattern.starts_with("%i");
     if (plain > 0 || kept) {
       const size_t length = kept ? 2 : plain;
       expanded += pattern.substr(0, length);
@@ -132,13 +132,25 @@ std::optional<std::string> ExpandPattern(std::string_view pattern, std::string& 
       continue;
     }
     pattern.remove_prefix(1);
-    const std::optional<std::string> value = TakeDirective(pattern, error);
+    const std::optional<std::string> value = TakeDirective(pattern, options.pid, error);
     if (!value) return std::nullopt;
-    for (const char letter : *value) {
-      expanded.append(options.keep_pid && letter == '%' ? 2 : 1, letter);
-    }
+    expanded += *value;
   }
   return expanded;
+}
+
+std::string EscapePattern(std::string_view text) {
+  std::string pattern;
+  for (const char letter : text) pattern.append(letter == '%' ? 2 : 1, letter);
+  return pattern;
+}
+
+std::string Digest(std::string_view text) {
+  uint32_t hash = 2166136261;  // FNV-1a.
+  for (const char letter : text) hash = (hash ^ static_cast<uint8_t>(letter)) * 16777619;
+  std::array<char, 9> digits{};
+  std::snprintf(digits.data(), digits.size(), "%08x", hash);
+  return digits.data();
 }
 
 std::string HostName() {

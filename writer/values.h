@@ -30,8 +30,7 @@ std::optional<RankList> ParseRankList(std::string_view text);
 inline constexpr char kRankListHint[] = "a list of ranks such as 0,8-15";
 
 struct PatternOptions {
-  // Leaves %p and %% as they are and doubles any other %, for a process that expands it again.
-  bool keep_pid = false;
+  uint32_t pid = 0;  // What %p stands for; 0 is this process.
   // Leaves %i, the id of a context or stream, where otherwise it is an error.
   bool keep_id = false;
 };
@@ -40,7 +39,13 @@ struct PatternOptions {
 std::optional<std::string> ExpandPattern(std::string_view pattern, std::string& error,
                                          const PatternOptions& options = {});
 
+// A pattern that expands to exactly `text`.
+std::string EscapePattern(std::string_view text);
+
 std::string HostName();
+
+// Eight hexadecimal digits that depend on `text` alone, on any host.
+std::string Digest(std::string_view text);
 
 // The variable's value; empty if it is not set.
 std::string Environment(const char* name);
