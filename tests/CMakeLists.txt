@@ -23,3 +23,7 @@ foreach(folder ${unit_folders})
   cmake_path(GET folder FILENAME name)
   warpline_test_folder(${name}_tests ${folder} warpline_launcher test_support)
 endforeach()
+
+if(TARGET warpline_torch)
+  add_subdirectory(torch)
+endif()

@@ -1,0 +1,107 @@
+"""Wraps module calls and optimizer steps.
+
+PyTorch's own global hooks would not do: torch.compile warns of them and traces into them, and
+they take every module call off its fast path.
+"""
+
+from __future__ import annotations
+
+import functools
+import sys
+import threading
+from collections.abc import Callable
+from types import CodeType, FrameType, FunctionType
+from typing import Any
+
+import torch
+from torch.compiler import is_dynamo_compiling
+
+from warpline_torch import warn
+from warpline_torch.native import Native
+from warpline_torch.paths import Paths
+from warpline_torch.steps import Steps
+
+_native = Native()
+_paths = Paths()
+_steps = Steps(_native)
+_call_module = torch.nn.Module.__call__
+_hook_step = torch.optim.Optimizer.profile_hook_step
+_threads_in_optimizer: set[int] = set()
+_active = False
+_training = False
+
+
+def _self_of(frame: FrameType | None) -> Any:
+    if frame is None or frame.f_code.co_varnames[:1] != ("self",):
+        return None
+    return frame.f_locals.get("self")
+
+
+@functools.wraps(_call_module)
+def _call_labelled(self: torch.nn.Module, /, *args: Any, **kwargs: Any) -> Any:
+    # The compiler folds the first test and so never sees, or guards on, the rest.
+    if is_dynamo_compiling() or not _active:
+        return _call_module(self, *args, **kwargs)
+    label = _paths.labels.get(id(self)) or _paths.discover(self, _self_of(sys._getframe().f_back))
+    if _training:
+        _steps.begin()
+    depth = _native.enter(label)
+    try:
+        return _call_module(self, *args, **kwargs)
+    finally:
+        _native.leave(depth)
+
+
+def _hook_step_labelled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """PyTorch calls this when it makes the first optimizer of a class."""
+    global _training
+    _training = True
+    step = _hook_step(function)
+
+    @functools.wraps(function)
+    def step_labelled(self: torch.optim.Optimizer, /, *args: Any, **kwargs: Any) -> Any:
+        if is_dynamo_compiling() or not _active or threading.get_ident() in _threads_in_optimizer:
+            return step(self, *args, **kwargs)
+        _steps.begin()
+        depth = _native.enter(_paths.intern("optimizer." + type(self).__name__))
+        _threads_in_optimizer.add(threading.get_ident())
+        try:
+            return step(self, *args, **kwargs)
+        finally:
+            _threads_in_optimizer.discard(threading.get_ident())
+            _native.leave(depth)
+            _steps.optimizer_stepped(id(self))
+
+    return step_labelled
+
+
+def activate() -> None:
+    """Starts labelling. Until CUDA starts there is nothing to label."""
+    global _active
+    if not _active:
+        _active = True
+        _native.label_operators()
+
+
+def install() -> None:
+    if not _native.find_backward_fields():
+        warn(f"PyTorch {torch.__version__} is laid out in an unknown way: no modules in backward")
+    torch.nn.Module.__call__ = _call_labelled
+    torch.optim.Optimizer.profile_hook_step = staticmethod(_hook_step_labelled)  # type: ignore[method-assign, assignment]
+    torch.cuda._lazy_call(activate)  # type: ignore[no-untyped-call]
+
+
+def hide_from_compiler(skip_code: Callable[[CodeType], None]) -> None:
+    """Around a graph break our functions run in earnest, and must not be compiled themselves."""
+
+    def skip(item: Any) -> None:
+        if isinstance(item, FunctionType) and item.__globals__.get("__package__") == __package__:
+            skip(item.__code__)
+        elif isinstance(item, CodeType):
+            skip_code(item)
+            for constant in item.co_consts:
+                skip(constant)
+
+    for space in (sys.modules[__name__], sys.modules[Paths.__module__], Paths, Steps, Native):
+        for item in list(vars(space).values()):
+            skip(item)

@@ -1,0 +1,18 @@
+find_package(Python3 COMPONENTS Interpreter)
+if(NOT Python3_FOUND)
+  return()
+endif()
+set(WARPLINE_TORCH_PYTHON ${Python3_EXECUTABLE} CACHE FILEPATH "A Python with PyTorch, for tests")
+
+add_library(range_log MODULE range_log.cpp)
+target_link_libraries(range_log PRIVATE warpline_options)
+set_target_properties(range_log PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+set(hook_folder ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/warpline/python)
+add_test(NAME Torch.StartUp
+  COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/start_up_test.py)
+set_tests_properties(Torch.StartUp PROPERTIES ENVIRONMENT HOOK_FOLDER=${hook_folder})
+add_test(NAME Torch.Labels
+  COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${hook_folder} LD_PRELOAD=$<TARGET_FILE:range_log>
+    ${WARPLINE_TORCH_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/labels_test.py)
+set_tests_properties(Torch.Labels PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: no PyTorch")

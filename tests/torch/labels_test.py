@@ -1,0 +1,233 @@
+"""The labels of a real PyTorch on the CPU, with range_log.cpp preloaded in the tracer's place."""
+
+import copy
+import ctypes
+import pickle
+import sys
+import threading
+import unittest
+import warnings
+from collections import OrderedDict
+
+try:
+    import torch
+except ModuleNotFoundError:
+    sys.exit("skipped: no PyTorch; configure with -DWARPLINE_TORCH_PYTHON=...")
+from torch import nn
+from torch._dynamo.testing import CompileCounter
+from torch._dynamo.utils import counters
+from torch.utils.checkpoint import checkpoint
+from warpline_torch import hooks
+
+LOG = ctypes.CDLL(None)
+LOG.TakeLog.restype = ctypes.c_char_p
+
+
+def take():
+    return [tuple(line.split("\t")) for line in LOG.TakeLog().decode().splitlines()]
+
+
+def modules_of(op, log):
+    return [module for _, module, name in log if name == op]
+
+
+def setUpModule():
+    nn.Linear(1, 1)(torch.ones(1))
+    assert take() == [], "nothing is labelled before CUDA starts"
+    hooks.activate()
+
+
+class Block(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.linear1 = nn.Linear(4, 4)
+
+    def forward(self, x):
+        return self.linear1(x).relu()
+
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.ModuleList([Block(), Block()])
+
+    def forward(self, x):
+        for layer in self.layers:
+            x = layer(x)
+        return x.tanh()
+
+
+class Breaking(Net):
+    def forward(self, x):
+        x = self.layers[0](x)
+        torch._dynamo.graph_break()
+        return self.layers[1](x)
+
+
+LINEARS = ["layers.0.linear1", "layers.1.linear1"]
+
+
+class Labels(unittest.TestCase):
+    def setUp(self):
+        torch._dynamo.reset()
+        counters.clear()
+        hooks._paths.labels.clear()
+        self.net = Net()
+        self.x = torch.ones(2, 4)
+        take()
+
+    def tearDown(self):
+        self.assertEqual(LOG.OpenRanges(), 0)
+
+    def test_forward_and_backward(self):
+        self.net(self.x).sum().backward()
+        accumulate = "torch::autograd::AccumulateGrad"
+        log = [entry[1:] for entry in take() if entry[2] != "aten::ones_like"]
+        backward = ["AddmmBackward0", accumulate, "TBackward0", accumulate]
+        self.assertEqual(
+            log,
+            [("layers.0.linear1", "aten::linear"), ("layers.0", "aten::relu")]
+            + [("layers.1.linear1", "aten::linear"), ("layers.1", "aten::relu")]
+            + [("Net", "aten::tanh"), ("", "aten::sum")]
+            + [("", "SumBackward0"), ("Net", "TanhBackward0"), ("layers.1", "ReluBackward0")]
+            + [("layers.1.linear1", op) for op in backward]
+            + [("layers.0", "ReluBackward0")]
+            + [("layers.0.linear1", op) for op in backward],
+        )
+
+    def test_backward_on_another_thread_than_forward(self):
+        models = [nn.Sequential(OrderedDict([(name, nn.Linear(4, 4))])) for name in "ab"]
+        losses = []
+        # Both threads number their nodes from 0.
+        for model in models:
+            thread = threading.Thread(target=lambda m=model: losses.append(m(self.x).sum()))
+            thread.start()
+            thread.join()
+        for loss in losses:
+            loss.backward()
+        self.assertEqual(modules_of("AddmmBackward0", take()), ["a", "b"])
+
+    def test_checkpointing(self):
+        self.net(self.x)
+        for reentrant in (True, False):
+            x = torch.ones(2, 4, requires_grad=True)
+            take()
+            checkpoint(self.net, x, use_reentrant=reentrant).sum().backward()
+            log = take()
+            self.assertEqual(modules_of("aten::linear", log), LINEARS * 2)
+            self.assertEqual(modules_of("AddmmBackward0", log), LINEARS[::-1])
+
+    def test_model_entered_past_call(self):
+        self.net.forward(self.x)
+        self.assertEqual(modules_of("aten::linear", take()), LINEARS)
+
+    def test_module_added_later(self):
+        self.net(self.x)
+        self.net.layers[0].linear1 = nn.Linear(4, 4)
+        self.net(self.x)
+        self.assertEqual(modules_of("aten::linear", take()), LINEARS * 2)
+
+    def test_two_models_with_the_same_paths(self):
+        twin = copy.deepcopy(self.net)
+        twin(self.net(self.x))
+        expected = LINEARS + ["Net#2." + path for path in LINEARS]
+        self.assertEqual(modules_of("aten::linear", take()), expected)
+
+    def test_dead_modules_are_forgotten(self):
+        self.net(self.x)
+        del self.net
+        self.assertEqual(hooks._paths.labels, {})
+
+    def test_exception_closes_ranges(self):
+        with self.assertRaises(RuntimeError):
+            self.net(torch.ones(3))
+
+    def steps_of_rounds(self, optimizers):
+        for _ in range(4):
+            for optimizer in optimizers:
+                self.net(self.x).sum().backward()
+                optimizer.step()
+        log = take()
+        self.assertEqual(LOG.OpenSteps(), 1)
+        numbers = [int(step.split()[1]) for step, _, op in log if op == "aten::tanh"]
+        return [number - numbers[0] for number in numbers], {module for _, module, _ in log}
+
+    def test_steps(self):
+        steps, modules = self.steps_of_rounds([torch.optim.AdamW(self.net.parameters())])
+        self.assertEqual(steps, [0, 1, 2, 3])
+        self.assertIn("optimizer.AdamW", modules)
+
+    def test_two_optimizers_share_a_step_from_the_second_round(self):
+        hooks._steps._known.clear()
+        optimizers = [torch.optim.SGD(layer.parameters()) for layer in self.net.layers]
+        self.assertEqual(self.steps_of_rounds(optimizers)[0], [0, 1, 2, 2, 3, 3, 4, 4])
+
+    def test_scheduler_sees_the_step(self):
+        optimizer = torch.optim.SGD(self.net.parameters(), lr=1)
+        scheduler = torch.optim.lr_scheduler.StepLR(optimizer, 1, gamma=0.5)
+        with warnings.catch_warnings():
+            warnings.simplefilter("error")
+            optimizer.step()
+            scheduler.step()
+        self.assertEqual(scheduler.get_last_lr(), [0.5])
+
+    def test_pickles_are_unchanged(self):
+        before = pickle.dumps(self.net)
+        self.net(self.x)
+        self.assertEqual(pickle.dumps(self.net), before)
+
+    def test_script_trace_fx_and_export(self):
+        expected = self.net(self.x)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            twins = [torch.jit.script(self.net), torch.jit.trace(self.net, self.x)]
+        twins.append(torch.fx.symbolic_trace(self.net))
+        for strict in (True, False):
+            twins.append(torch.export.export(self.net, (self.x,), strict=strict).module())
+        for twin in twins:
+            self.assertTrue(torch.equal(twin(self.x), expected))
+
+    def test_beside_torch_profiler(self):
+        with torch.profiler.profile(record_shapes=True) as profile:
+            self.net(self.x).sum().backward()
+        self.assertEqual([event.name for event in profile.events()].count("aten::addmm"), 2)
+        self.assertEqual(modules_of("AddmmBackward0", take()), LINEARS[::-1])
+
+    def compiled(self, model, **options):
+        counter = CompileCounter()
+        model = torch.compile(model, backend=counter, **options)
+        for _ in range(3):
+            take()
+            model(self.x).sum().backward()
+        return counter.frame_count
+
+    def test_compiles_to_one_graph(self):
+        self.assertEqual(self.compiled(self.net, fullgraph=True), 1)
+        self.assertEqual(modules_of("AddmmBackward0", take()), ["Net", "Net"])
+
+    def test_compiles_a_built_in_module(self):
+        self.assertEqual(self.compiled(nn.Sequential(Block(), Block()), fullgraph=True), 1)
+
+    def test_compiles_module_with_hooks(self):
+        self.net.layers[0].register_forward_hook(lambda module, inputs, output: output + 1)
+        self.assertEqual(self.compiled(self.net, fullgraph=True), 1)
+
+    def test_graph_break_adds_no_frames_of_ours(self):
+        self.assertEqual(self.compiled(Breaking()), 2)
+        self.assertEqual(counters["frames"]["total"], 2)
+
+    def test_compiled_optimizer(self):
+        optimizer = torch.optim.Adam(self.net.parameters())
+        counter = CompileCounter()
+        step = torch.compile(lambda: optimizer.step(), backend=counter)
+        for _ in range(3):
+            self.net(self.x).sum().backward()
+            step()
+        self.assertEqual(counter.frame_count, 1)
+        log = take()
+        self.assertEqual(len({step for step, _, op in log if op == "aten::tanh"}), 3)
+        self.assertIn("optimizer.Adam", {module for _, module, _ in log})
+
+
+if __name__ == "__main__":
+    unittest.main()
