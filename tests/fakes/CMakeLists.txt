@@ -1,0 +1,50 @@
+# Stand-ins for NVIDIA's libraries. They stay out of lib/, so they are never installed or packaged.
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+add_library(fake_options INTERFACE)
+target_link_libraries(fake_options INTERFACE
+  warpline_options cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
+
+# Builds lib<name>.so.<major>, exporting the symbols that match `pattern`. With VERSIONED they
+# carry the soname as their version, as the real library's do.
+function(warpline_fake_library target name major pattern)
+  cmake_parse_arguments(PARSE_ARGV 4 fake VERSIONED "" SOURCES)
+  if(fake_VERSIONED)
+    set(version lib${name}.so.${major})
+  endif()
+  set(script ${CMAKE_CURRENT_BINARY_DIR}/${target}.map)
+  file(CONFIGURE OUTPUT ${script} CONTENT "${version} { global: ${pattern}; local: *; };\n")
+  add_library(${target} SHARED ${fake_SOURCES})
+  target_link_libraries(${target} PRIVATE fake_options)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${script} LINKER:-Bsymbolic)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SUFFIX .so.${major})
+endfunction()
+
+file(GLOB driver_sources CONFIGURE_DEPENDS driver/*.cpp)
+warpline_fake_library(fake_cuda cuda 1 "cu*" SOURCES ${driver_sources})
+
+file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.cpp)
+warpline_fake_library(fake_cudart cudart 13 "*cuda*" VERSIONED SOURCES ${runtime_sources})
+add_library(fake_cudart_static STATIC ${runtime_sources})
+target_compile_definitions(fake_cudart_static PRIVATE FAKE_STATIC_RUNTIME)
+target_link_libraries(fake_cudart_static PRIVATE fake_options)
+
+# cuptiGetCallbackName's tables come from the toolkit's own lists of ids.
+foreach(api driver runtime)
+  file(STRINGS ${CUPTI_INCLUDE_DIR}/cupti_${api}_cbid.h rows REGEX "_TRACE_CBID_(INVALID|_*cu)")
+  list(TRANSFORM rows REPLACE ".*_TRACE_CBID_([A-Za-z0-9_]+) *= *([0-9]+).*" "{\"\\1\", \\2},\n")
+  list(JOIN rows "" rows)
+  file(CONFIGURE OUTPUT ${api}_callback_names.inc CONTENT "${rows}")
+endforeach()
+
+file(GLOB cupti_sources CONFIGURE_DEPENDS cupti/*.cpp)
+foreach(major 12 13)
+  warpline_fake_library(fake_cupti${major} cupti ${major} "cupti*" VERSIONED
+    SOURCES ${cupti_sources})
+  target_compile_definitions(fake_cupti${major} PRIVATE FAKE_CUPTI_MAJOR=${major})
+  target_include_directories(fake_cupti${major} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+endforeach()
+
+add_custom_target(fakes DEPENDS fake_cuda fake_cudart fake_cupti12 fake_cupti13)

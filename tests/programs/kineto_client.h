@@ -1,0 +1,14 @@
+// A CUPTI client with the habits of torch.profiler's Kineto.
+#pragma once
+
+#include <string>
+
+namespace program {
+
+// Returns CUPTI's error, or 0.
+int StartProfiler();
+// Says what the profiler got, as "kernels=N ...". With `finalize`, it then tears CUPTI down as
+// Kineto can, from the exit callback of the next CUDA call.
+std::string StopProfiler(bool finalize);
+
+}  // namespace program

@@ -1,0 +1,34 @@
+// Profiles itself as a torch.profiler user does: 100 kernels `before`, then for each session 200
+// `during` with a copy, and 300 `after`. Prints what its profiler got.
+#include "tests/programs/kineto_client.h"
+#include "tests/programs/program.h"
+
+using namespace program;
+
+namespace {
+
+KernelImage before = {.name = "_Z6beforev", .duration_ns = 10'000};
+KernelImage during = {.name = "_Z6duringv", .duration_ns = 20'000};
+KernelImage after = {.name = "_Z5afterv", .duration_ns = 30'000};
+
+void Profile(const Arguments& arguments) {
+  CHECK(StartProfiler());
+  int value = 0;
+  CHECK(cudaMemcpy(DeviceMemory(sizeof(value)), &value, sizeof(value), cudaMemcpyHostToDevice));
+  CHECK(cudaGetDevice(&value));
+  Launch(during, 100);
+  SleepMs(arguments.Number("pause-ms"));
+  LaunchAndWait(during, 100);
+  Say(StopProfiler(arguments.Number("finalize") != 0));
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const Arguments arguments(argc, argv);
+  if (arguments.Number("before", 1) != 0) LaunchAndWait(before, 100);
+  for (long i = 0; i < arguments.Number("sessions", 1); ++i) {
+    Profile(arguments);
+    LaunchAndWait(after, 300);
+  }
+}
