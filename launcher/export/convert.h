@@ -20,6 +20,7 @@ struct ConvertOptions {
   // the others.
   uint32_t task = 0;
   uint32_t tasks = 1;
+  std::string extension = {};  // Names the format, for a path that has no known extension.
 };
 
 // Returns the files written: `path`, or for several processes x.PID.nvvp or x.rankN.json each.

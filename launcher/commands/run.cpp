@@ -1,0 +1,94 @@
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <memory>
+
+#include "launcher/cli/command.h"
+#include "launcher/commands/trace_flags.h"
+#include "launcher/run/destination.h"
+#include "launcher/run/job.h"
+#include "launcher/run/messages.h"
+#include "launcher/run/nvprof_flags.h"
+#include "launcher/run/preload.h"
+#include "launcher/run/wrap_up.h"
+#include "launcher/util/error.h"
+#include "writer/values.h"
+
+namespace warpline {
+namespace {
+
+int PrintImported(const RunOptions& options) {
+  if (!options.program.empty() || !options.output.empty()) {
+    throw UserError(
+        "-i only prints from a trace, so it takes no program and no -o. To write another format, "
+        "type `warpline convert TRACE -o FILE`.");
+  }
+  const std::string file = ReportFile(options, 0);
+  Trace trace;
+  try {
+    trace = TraceFlags{.paths = {options.import}}.Open();
+  } catch (const UserError& error) {
+    constexpr int kNvprofCannotOpen = 20;
+    if (!InvokedAsNvprof()) throw;
+    Say(error.what());
+    return kNvprofCannotOpen;
+  }
+  if (!options.quiet) WriteReport(trace, options.report, file);
+  return 0;
+}
+
+// Everything that can be refused is checked before -f deletes anything.
+int Record(const RunOptions& options, std::vector<std::string> notes) {
+  Variables variables = RecordingVariables(options);
+  const Program program = InspectProgram(options.program[0]);
+  const std::string library = FindPreloadLibrary();
+  variables["LD_PRELOAD"] = PreloadList(library, wlt::Environment("LD_PRELOAD"), program);
+  if (options.torch)
+    variables["PYTHONPATH"] = TorchPythonPath(library, wlt::Environment("PYTHONPATH"));
+  const LaunchIdentity identity = IdentifyLaunch(options.program);
+  variables["WARPLINE_JOB"] = identity.job;
+  variables["WARPLINE_LAUNCHER"] = identity.launcher;
+
+  Job job(program.path, options.program);
+  const Destination destination = PrepareDestination(options, identity, job.pid());
+  variables["WARPLINE_OUTPUT"] =
+      wlt::EscapePattern(std::filesystem::absolute(destination.folder).string());
+  if (!program.obstacle.empty()) {
+    notes.push_back(program.obstacle + " Only the programs that it starts may be traced.");
+  }
+  if (identity.speaks() && !options.quiet) std::ranges::for_each(notes, Say);
+
+  const int status = job.Run(variables);
+  WrapUp({options, identity, program, destination, static_cast<uint32_t>(job.pid()), status});
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+int Run(const RunOptions& options) {
+  std::vector<std::string> notes = CheckNvprofFlags(options);
+  CheckReportOptions(options.report);
+  if (!options.import.empty()) return PrintImported(options);
+  if (options.program.empty()) {
+    throw UserError("there is no program to run. Name it after the flags: `warpline ./app`.");
+  }
+  return Record(options, std::move(notes));
+}
+
+}  // namespace
+
+Command RunCommand() {
+  auto options = std::make_shared<RunOptions>();
+  return {.name = "run",
+          .summary = "Record a program and its child processes, and print a summary",
+          .examples =
+              "warpline ./app --size 4096\n"
+              "warpline -o app.nvvp -f --csv --profile-from-start off ./app\n"
+              "warpline --torch -o train.html python train.py\n"
+              "warpline --mode light --keep-last 10min -o serve.wlt ./server\n"
+              "srun warpline -o job.wlt --ranks 0,8-15 ./solver",
+          .flags = RunFlags(*options),
+          .run = [options] { return Run(*options); },
+          .program = &options->program};
+}
+
+}  // namespace warpline

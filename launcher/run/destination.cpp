@@ -1,0 +1,113 @@
+#include "launcher/run/destination.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "launcher/export/convert.h"
+#include "launcher/run/messages.h"
+#include "launcher/run/trace_folder.h"
+#include "launcher/util/error.h"
+#include "launcher/util/output_file.h"
+#include "writer/paths.h"
+#include "writer/settings.h"
+#include "writer/values.h"
+
+namespace warpline {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool DiffersByRank(const std::string& pattern) {
+  constexpr std::array kMarks = {"%p",        "{RANK}",     "WORLD_RANK}",
+                                 "PMI_RANK}", "PMIX_RANK}", "PROCID}"};
+  return std::ranges::any_of(
+      kMarks, [&](const char* mark) { return pattern.find(mark) != std::string::npos; });
+}
+
+// "train" for `python train.py`: the script says more than its interpreter.
+std::string ProgramName(const std::vector<std::string>& program) {
+  const auto script =
+      std::ranges::find_if(program, [](const std::string& word) { return word.ends_with(".py"); });
+  return script == program.end() ? program[0] : fs::path(*script).stem().string();
+}
+
+std::string WithoutExtension(const std::string& path) {
+  if (path.ends_with(".json.gz")) return path.substr(0, path.rfind(".json.gz"));
+  return ExportExtension(path).empty() ? path : path.substr(0, path.rfind('.'));
+}
+
+std::string OutputPattern(const RunOptions& options, const LaunchIdentity& identity) {
+  std::string pattern = options.output;
+  if (pattern.empty() && !identity.nested) pattern = wlt::Environment("WARPLINE_OUTPUT");
+  while (pattern.ends_with(".wlt/")) pattern.pop_back();
+  return pattern;
+}
+
+// nvprof wrote its own format under any name.
+bool AsksForExport(const std::string& pattern) {
+  const std::string extension = ExportExtension(pattern);
+  return extension.empty() ? InvokedAsNvprof() : extension != ".wlt";
+}
+
+std::string ExportPattern(const std::string& pattern, const LaunchIdentity& identity) {
+  if (!identity.shared || DiffersByRank(pattern)) return pattern;
+  const std::string stem = WithoutExtension(pattern);
+  const std::string own = identity.rank ? fmt::format(".rank{}", *identity.rank) : ".%h.%p";
+  return stem + own + pattern.substr(stem.size());
+}
+
+std::string ClaimDefaultFolder(const std::string& place, const RunOptions& options,
+                               const LaunchIdentity& identity) {
+  std::string folder =
+      fs::path(place) / wlt::DefaultTraceName(ProgramName(options.program), identity.name_tag);
+  if (!identity.shared) return ClaimFreshTraceFolder(folder, identity);
+  ClaimTraceFolder(folder, identity, options.overwrite);
+  return folder;
+}
+
+}  // namespace
+
+std::string ExpandName(const std::string& pattern, uint32_t pid) {
+  std::string error;
+  if (auto name = wlt::ExpandPattern(pattern, error, {.pid = pid})) return std::move(*name);
+  throw UserError(fmt::format("cannot make a file name of {}: {}.", ShellWord(pattern), error));
+}
+
+std::string ReportFile(const RunOptions& options, uint32_t pid) {
+  if (options.log_file.empty()) return "%2";
+  if (options.log_file == "%1" || options.log_file == "%2") return options.log_file;
+  std::string path = ExpandName(options.log_file, pid);
+  OutputRules rules{.overwrite = options.overwrite};
+  if (!options.import.empty()) rules.inputs = {options.import};
+  CheckOutput(path, rules);
+  return path;
+}
+
+Destination PrepareDestination(const RunOptions& options, const LaunchIdentity& identity,
+                               uint32_t pid) {
+  Destination destination;
+  const std::string pattern = OutputPattern(options, identity);
+  const bool reports = options.report.names_a_report() || !InvokedAsNvprof() || pattern.empty();
+  if (reports && !options.quiet && (identity.speaks() || DiffersByRank(options.log_file))) {
+    destination.report_file = ReportFile(options, pid);
+  }
+
+  const std::string name = ExpandName(pattern, pid);
+  std::error_code ignored;
+  if (name.empty() || name.ends_with('/') ||
+      (ExportExtension(name).empty() && fs::is_directory(name, ignored))) {
+    destination.folder = ClaimDefaultFolder(name, options, identity);
+    return destination;
+  }
+  if (AsksForExport(name)) {
+    destination.export_pattern = ExportPattern(pattern, identity);
+    CheckOutput(ExpandName(destination.export_pattern, pid), {.overwrite = options.overwrite});
+  }
+  destination.folder = WithoutExtension(name) + ".wlt";
+  ClaimTraceFolder(destination.folder, identity, options.overwrite);
+  return destination;
+}
+
+}  // namespace warpline

@@ -1,0 +1,137 @@
+#include "launcher/run/options.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+
+#include "launcher/run/nvprof_flags.h"
+#include "launcher/util/error.h"
+#include "launcher/util/text.h"
+#include "writer/settings.h"
+#include "writer/values.h"
+
+namespace warpline {
+namespace {
+
+constexpr char kOutput[] = "Output";
+constexpr char kWhat[] = "What is recorded";
+constexpr char kWhen[] = "When it is recorded";
+constexpr char kLabels[] = "Labels";
+
+struct RecordingFlag {
+  const char* names;
+  const char* value;  // A placeholder, or the choices with "|" between them.
+  const char* group;
+  const char* help;
+};
+
+constexpr RecordingFlag kRecordingFlags[] = {
+    {"--mode", "full|light", kWhat,
+     "light counts every launch but times only short windows, for jobs that run for days"},
+    {"--timer", "auto|cupti|events", kWhat,
+     "The source of GPU times; auto takes CUPTI, and CUDA events where that cannot work"},
+    {"--profile-api-trace", "default|all|runtime|driver|none", kWhat,
+     "Which calls; the default leaves out getters that succeed"},
+    {"--trace", "LIST", kWhat, "gpu, api or gpu,api (the default)"},
+    {"--graph-trace", "node|graph", kWhat,
+     "Time each node of a CUDA graph (the default), or only the whole launch, which costs less"},
+    {"--unified-memory-profiling", "off|on|per-process-device", kWhat,
+     "Record migrations and page faults of managed memory; off by default"},
+    {"--ranks", "LIST", kWhat, "Record only these ranks of a parallel job, as in 0,8-15"},
+    {"--device-buffer-size", "MB", kWhat, "The size of CUPTI's buffers for GPU records"},
+    {"--cupti", "FILE", kWhat, "Use this libcupti rather than look for one"},
+    {"--profile-from-start", "on|off", kWhen, "off waits for cudaProfilerStart or cuProfilerStart"},
+    {"--delay", "TIME", kWhen, "Start this long after CUDA does, as in 30s or 5min"},
+    {"--duration", "TIME", kWhen, "Stop after this long; the program goes on"},
+    {"--capture-range", "NAME[:SKIP:COUNT]", kWhen,
+     "Record inside this NVTX range: skip SKIP of them (0), then take COUNT (1)"},
+    {"--keep-last", "TIME|SIZE", kWhen,
+     "A flight recorder: keep only the newest part, as in 30s or 200M"},
+    {"--max-size", "SIZE", kWhen, "Stop when a process has written this much, as in 2G"},
+    {"-t,--timeout", "TIME", kWhen, "Send the program SIGTERM this long after CUDA starts"},
+    {"--process-name", "NAME", kLabels, "Label the process; takes %p, %h and %q{VAR}"},
+    {"--context-name", "NAME", kLabels, "Label contexts; also takes %i, the id"},
+    {"--stream-name", "NAME", kLabels, "Label streams; also takes %i, the id"},
+    {"--mapping", "on|off", kOutput,
+     "off writes on a timer, for a file system on which shared mappings are unsafe"},
+    {"--log", "error|warn|info|debug", kOutput, "How much the library says on stderr"},
+};
+
+// "PROFILE_FROM_START" for "--profile-from-start".
+std::string SettingName(const std::string& flag) {
+  std::string name = flag.substr(2);
+  for (char& letter : name) letter = letter == '-' ? '_' : static_cast<char>(std::toupper(letter));
+  return name;
+}
+
+Flag Describe(const RecordingFlag& recording, Variables& values) {
+  Flag flag{.names = recording.names, .value_name = recording.value, .group = recording.group};
+  const std::string name = Spellings(flag).back();
+  flag.help = fmt::format("{} [WARPLINE_{}]", recording.help, SettingName(name));
+  flag.target = &values[name];
+  if (std::islower(recording.value[0]) != 0) flag.choices = wlt::Split(recording.value, "|");
+  return flag;
+}
+
+}  // namespace
+
+std::vector<Flag> RunFlags(RunOptions& options) {
+  std::vector<Flag> flags = {
+      {.names = "-o,--export-profile,--output",
+       .value_name = "FILE",
+       .help =
+           "The trace folder, NAME.wlt. NAME.nvvp, .html, .pftrace or .json records to NAME.wlt "
+           "and converts at the end. Takes %p, %h and %q{VAR} [WARPLINE_OUTPUT]",
+       .target = &options.output,
+       .group = kOutput},
+      {.names = "-f,--force-overwrite",
+       .help = "Replace an earlier trace",
+       .target = &options.overwrite,
+       .group = kOutput},
+      {.names = "-q,--quiet",
+       .help = "Print nothing but errors",
+       .target = &options.quiet,
+       .group = kOutput},
+      {.names = "--log-file",
+       .value_name = "FILE",
+       .help = "Where the summary goes: a file, %1 for stdout or %2 for stderr (the default)",
+       .target = &options.log_file,
+       .group = kOutput},
+      {.names = "-i,--import-profile",
+       .value_name = "TRACE",
+       .help = "Run nothing, and print from this trace, as `warpline summary` does",
+       .target = &options.import,
+       .group = kOutput},
+      {.names = "--torch",
+       .help = "Label GPU work with PyTorch's modules, operators and training steps",
+       .target = &options.torch,
+       .group = kWhat},
+  };
+  for (const RecordingFlag& flag : kRecordingFlags) {
+    flags.push_back(Describe(flag, options.recording));
+  }
+  std::ranges::move(ReportFlags(options.report), std::back_inserter(flags));
+  std::ranges::move(NvprofFlags(options), std::back_inserter(flags));
+  return flags;
+}
+
+Variables RecordingVariables(const RunOptions& options) {
+  Variables variables;
+  for (const auto& [flag, given] : options.recording) {
+    const std::string setting = SettingName(flag);
+    const std::string variable = "WARPLINE_" + setting;
+    const std::string value = given.empty() ? wlt::Environment(variable.c_str()) : given;
+    if (value.empty()) continue;
+    if (const std::string problem = wlt::CheckSetting(setting, value); !problem.empty()) {
+      throw UserError(fmt::format("{} cannot be \"{}\": {}.", given.empty() ? variable : flag,
+                                  Printable(value), problem));
+    }
+    // The program may change its folder before it uses CUDA.
+    variables[variable] = flag == "--cupti" ? std::filesystem::absolute(value).string() : value;
+  }
+  return variables;
+}
+
+}  // namespace warpline

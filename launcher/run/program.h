@@ -1,0 +1,22 @@
+// Looks at a program before it is started.
+#pragma once
+
+#include <string>
+
+#include "launcher/run/elf.h"
+
+namespace warpline {
+
+struct Program {
+  std::string path;
+  std::string executable;  // `path`, or a script's interpreter.
+  ElfFile elf;             // Of `executable`.
+  // Why the library cannot be loaded into it, with the cure; empty if it can. Programs that it
+  // starts may still be traced.
+  std::string obstacle;
+};
+
+// Finds `name` as a shell would. Throws UserError if it could not be started.
+Program InspectProgram(const std::string& name);
+
+}  // namespace warpline

@@ -1,0 +1,146 @@
+#include "launcher/run/wrap_up.h"
+
+#include <fmt/format.h>
+#include <sys/wait.h>
+
+#include <cerrno>
+#include <cstring>
+#include <functional>
+#include <memory>
+
+#include "launcher/commands/trace_flags.h"
+#include "launcher/export/convert.h"
+#include "launcher/run/driver.h"
+#include "launcher/run/messages.h"
+#include "launcher/run/trace_folder.h"
+#include "launcher/util/error.h"
+#include "writer/cuda_libraries.h"
+#include "writer/folder.h"
+#include "writer/job_label.h"
+#include "writer/values.h"
+
+namespace warpline {
+namespace {
+
+void Attempt(const std::function<void()>& step) {
+  try {
+    step();
+  } catch (const std::exception& error) {
+    Say(error.what());
+  }
+}
+
+// The processes that descend from this launcher. In a parallel job the others' are still growing.
+Trace OpenOwnProcesses(const FinishedRun& run) {
+  Cut cut;
+  const std::string host = wlt::HostName();
+  for (const wlt::ProcessImage& image : wlt::ListProcessImages(run.destination.folder)) {
+    if (!run.identity.shared || image.host == host) cut.images.push_back(image.stem);
+  }
+  if (cut.images.empty()) return {};
+  Trace trace = OpenTrace({run.destination.folder}, cut);
+  if (!run.identity.shared) return trace;
+  std::erase_if(trace.sources, [&](const std::unique_ptr<Source>& source) {
+    return source->process().property(wlt::property::kLauncher) != run.identity.launcher;
+  });
+  trace.warnings.clear();
+  return trace;
+}
+
+std::string WhyNothingWasRecorded(const FinishedRun& run) {
+  const std::string& ranks = run.options.recording.at("--ranks");
+  const auto chosen = wlt::ParseRankList(ranks);
+  if (chosen && !chosen->Contains(run.identity.rank.value_or(0))) {
+    return fmt::format("no process here was among --ranks {}.", ranks);
+  }
+  if (wlt::ReadJobLabel(run.destination.folder) != run.identity.job) {
+    return fmt::format("{} was removed or taken by another job while the program ran.",
+                       ShellWord(run.destination.folder));
+  }
+  if (!run.program.obstacle.empty())
+    return "no process loaded the library. " + run.program.obstacle;
+  if (wlt::FindSharedLibrary(kDriverLibrary).empty()) {
+    return fmt::format("no process used CUDA. {}", kNoDriver);
+  }
+  if (WIFSIGNALED(run.wait_status)) return "the program was killed before any process used CUDA.";
+  return "no process used CUDA, or no process that did loaded the library. LD_PRELOAD and the "
+         "WARPLINE_* variables must reach it, and sudo, env -i, ssh and containers drop them: put "
+         "warpline inside those. `warpline doctor -- PROGRAM` checks the rest.";
+}
+
+void Export(Trace& trace, const std::string& path, const FinishedRun& run) {
+  ConvertOptions options{.output = {.overwrite = run.options.overwrite}};
+  if (ExportExtension(path).empty()) options.extension = ".nvvp";
+  for (const std::string& file : ConvertTrace(trace, path, options)) {
+    if (!run.options.quiet && run.identity.speaks()) Say("wrote " + ShellWord(file));
+  }
+}
+
+// With %p in the name, each process gets the file that its pid names.
+void ExportAll(Trace trace, const FinishedRun& run) {
+  std::map<std::string, Trace> by_file;
+  for (std::unique_ptr<Source>& source : trace.sources) {
+    Trace& part = by_file[ExpandName(run.destination.export_pattern, source->process().pid)];
+    part.origin_ns = trace.origin_ns;
+    part.sources.push_back(std::move(source));
+  }
+  for (auto& [path, part] : by_file) Export(part, path, run);
+}
+
+void NameNextCommand(const FinishedRun& run) {
+  std::string folder = run.destination.folder;
+  folder = ShellWord(folder.starts_with('-') ? "./" + folder : folder);
+  if (run.identity.shared) {
+    Say(fmt::format("all ranks record to {0}. For the whole job: warpline summary {0}", folder));
+  } else {
+    Say(fmt::format("the trace is {0}. For a timeline: warpline view {0}", folder));
+  }
+}
+
+void ReportAndExport(const FinishedRun& run) {
+  const Destination& destination = run.destination;
+  const bool speaks = !run.options.quiet && run.identity.speaks();
+  if (run.identity.shared && !speaks && destination.report_file.empty() &&
+      destination.export_pattern.empty()) {
+    return;
+  }
+  Trace trace = OpenOwnProcesses(run);
+  const bool recorded = !trace.sources.empty();
+  if (speaks) PrintWarnings(trace);
+  if (!recorded && speaks) {
+    Say(fmt::format("nothing was recorded{}: {}", run.identity.shared ? " on this rank" : "",
+                    WhyNothingWasRecorded(run)));
+  }
+  if (!recorded && !run.identity.shared) return RemoveUnusedTraceFolder(destination.folder);
+
+  if (recorded && !destination.report_file.empty()) {
+    Attempt([&] { WriteReport(trace, run.options.report, destination.report_file); });
+  }
+  if (!destination.export_pattern.empty()) Attempt([&] { ExportAll(std::move(trace), run); });
+  if (speaks) NameNextCommand(run);
+}
+
+}  // namespace
+
+void WrapUp(const FinishedRun& run) {
+  Attempt([&] {
+    wlt::RecordEnding(run.destination.folder, run.pid, run.wait_status);
+    ReportAndExport(run);
+  });
+}
+
+void WriteReport(Trace& trace, const ReportOptions& options, const std::string& file) {
+  if (file == "%1" || file == "%2") {
+    PrintReports(trace, options, file == "%1" ? stdout : stderr);
+    return;
+  }
+  const auto close = [](FILE* stream) { std::fclose(stream); };
+  const std::unique_ptr<FILE, decltype(close)> out(std::fopen(file.c_str(), "we"));
+  if (out != nullptr) PrintReports(trace, options, out.get());
+  if (out == nullptr || std::fflush(out.get()) != 0 || std::ferror(out.get()) != 0) {
+    throw UserError(fmt::format("cannot write {}: {}. `warpline summary` prints the report again.",
+                                ShellWord(file), std::strerror(errno)));
+  }
+}
+
+}  // namespace warpline
