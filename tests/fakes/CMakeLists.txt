@@ -47,4 +47,7 @@ foreach(major 12 13)
   target_include_directories(fake_cupti${major} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 endforeach()
 
-add_custom_target(fakes DEPENDS fake_cuda fake_cudart fake_cupti12 fake_cupti13)
+add_library(bad_host MODULE bad_host.cpp)
+target_link_libraries(bad_host PRIVATE fake_options)
+
+add_custom_target(fakes DEPENDS fake_cuda fake_cudart fake_cupti12 fake_cupti13 bad_host)

@@ -31,6 +31,15 @@ ClockMap ReadBothClocks(const Clock& clock) {
   return best;
 }
 
+// The offset changes only when the wall clock steps, so that lengths and gaps stay exact.
+ClockMap WallClock() {
+  static std::atomic<uint64_t> offset_ns{0};
+  const ClockMap now = ReadBothClocks([] { return ReadClock(CLOCK_REALTIME); });
+  const uint64_t measured_ns = now.to - now.from_ns;
+  if (std::abs(static_cast<int64_t>(measured_ns - offset_ns)) > 1'000'000) offset_ns = measured_ns;
+  return {now.from_ns, now.from_ns + offset_ns, 1};
+}
+
 ToolLink* FindDriver() {
   void* library = dlopen("libcuda.so.1", RTLD_NOW);
   void* get_table = library != nullptr ? dlsym(library, "cuGetExportTable") : nullptr;
@@ -68,9 +77,8 @@ uint32_t ThreadId() {
 }
 
 ClockMap ClientClock() {
-  static const ClockMap wall = ReadBothClocks([] { return ReadClock(CLOCK_REALTIME); });
   const CUpti_TimestampCallbackFunc clock = client_clock;
-  if (clock == nullptr) return wall;
+  if (clock == nullptr) return WallClock();
   ClockMap map = ReadBothClocks(clock);
   map.rate = static_cast<long double>(map.to - clock_origin.to) /
              static_cast<long double>(map.from_ns - clock_origin.from_ns);

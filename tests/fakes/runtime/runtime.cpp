@@ -219,7 +219,7 @@ ENTRY(cudaFree, 3020, (void* memory), (memory),
 ENTRY(cudaFreeHost, 3020, (void* memory), (memory), cu.cuMemFreeHost(memory))
 STREAM_ENTRY(cudaFreeAsync, 11020, _ptsz, 11020, (void* memory, cudaStream_t stream),
       (memory, stream), cu.cuMemFreeAsync(Address(memory), stream))
-ENTRY(cudaMemPrefetchAsync, 12020,
+STREAM_ENTRY(cudaMemPrefetchAsync, 12020, _ptsz, 12020,
       (const void* memory, size_t bytes, cudaMemLocation place, unsigned flags, cudaStream_t stream),
       (memory, bytes, place, flags, stream),
       cu.cuMemPrefetchAsync(Address(memory), bytes,
