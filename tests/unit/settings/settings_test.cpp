@@ -1,0 +1,169 @@
+#include "writer/settings.h"
+
+#include <gtest/gtest.h>
+
+#include "tests/unit/settings/scoped_environment.h"
+#include "writer/paths.h"
+#include "writer/values.h"
+
+namespace warpline::wlt {
+namespace {
+
+using Variables = std::map<std::string, std::string>;
+
+Settings Read(const Variables& variables) {
+  const test::ScopedEnvironment environment(variables);
+  std::vector<std::string> problems;
+  Settings settings = ReadSettings(problems);
+  EXPECT_EQ(problems, std::vector<std::string>());
+  return settings;
+}
+
+JobIdentity Identify(Variables variables, const Variables& more = {}) {
+  for (const auto& [name, value] : more) variables[name] = value;
+  const test::ScopedEnvironment environment(variables);
+  return ReadJobIdentity();
+}
+
+TEST(Values, DurationsAreExactToTheNanosecond) {
+  EXPECT_EQ(ParseDuration("1.5s"), 1'500'000'000U);
+  EXPECT_EQ(ParseDuration("2"), 2'000'000'000U);
+  EXPECT_EQ(ParseDuration(".25ms"), 250'000U);
+  EXPECT_EQ(ParseDuration("10min"), 600'000'000'000U);
+  EXPECT_EQ(ParseDuration("1798000000.000000001s"), 1'798'000'000'000'000'001U);
+  for (const char* bad : {"", "s", ".", "-1s", "1.2.3s", "1e3", "5 s", "5M", "999999999d"}) {
+    EXPECT_EQ(ParseDuration(bad), std::nullopt) << bad;
+  }
+}
+
+TEST(Values, SizesArePowersOf1024) {
+  EXPECT_EQ(ParseSize("200M"), 200U << 20);
+  EXPECT_EQ(ParseSize("1.5KiB"), 1536U);
+  EXPECT_EQ(ParseSize("2kB"), 2048U);
+  EXPECT_EQ(ParseSize("8", 1 << 20), 8U << 20);
+  for (const char* bad : {"", "M", "5m", "5Mb", "-1", "99999999999T"}) {
+    EXPECT_EQ(ParseSize(bad), std::nullopt) << bad;
+  }
+}
+
+TEST(Values, RankListsIncludeBothEnds) {
+  const RankList ranks = ParseRankList("0,8-15").value_or(RankList());
+  for (uint32_t rank = 0; rank < 20; ++rank) {
+    EXPECT_EQ(ranks.Contains(rank), rank == 0 || (rank >= 8 && rank <= 15)) << rank;
+  }
+  for (const char* bad : {"", ",", "3-1", "1-", "a", "1-2-3", "4294967296"}) {
+    EXPECT_FALSE(ParseRankList(bad)) << bad;
+  }
+}
+
+TEST(Values, PatternsExpandOnce) {
+  const test::ScopedEnvironment environment(Variables{{"TAG", "a%pb"}});
+  std::string error;
+  EXPECT_EQ(ExpandPattern("%p-%h-%q{TAG}-%%p", error, {.pid = 7}), "7-" + HostName() + "-a%pb-%p");
+  EXPECT_EQ(ExpandPattern(EscapePattern("50%p%"), error), "50%p%");
+  EXPECT_EQ(ExpandPattern("s%i", error, {.keep_id = true}), "s%i");
+  for (const char* bad : {"%", "%i", "%q", "%q{TAG", "%q{UNSET}"}) {
+    EXPECT_EQ(ExpandPattern(bad, error), std::nullopt) << bad;
+  }
+  EXPECT_NE(error.find("UNSET is not set"), std::string::npos);
+}
+
+TEST(Settings, EachVariableReachesItsField) {
+  const Settings settings = Read({{"WARPLINE_OUTPUT", "a.%q{X}.wlt"},
+                                  {"X", "x"},
+                                  {"WARPLINE_PROFILE_FROM_START", "off"},
+                                  {"WARPLINE_TIMER", "events"},
+                                  {"WARPLINE_MODE", "light"},
+                                  {"WARPLINE_PROFILE_API_TRACE", "driver"},
+                                  {"WARPLINE_TRACE", "api"},
+                                  {"WARPLINE_GRAPH_TRACE", "graph"},
+                                  {"WARPLINE_UNIFIED_MEMORY_PROFILING", "per-process-device"},
+                                  {"WARPLINE_DEVICE_BUFFER_SIZE", "4"},
+                                  {"WARPLINE_DELAY", "1ms"},
+                                  {"WARPLINE_DURATION", "2ms"},
+                                  {"WARPLINE_TIMEOUT", "3"},
+                                  {"WARPLINE_MAX_SIZE", "1K"},
+                                  {"WARPLINE_STREAM_NAME", "%q{X}%i"},
+                                  {"WARPLINE_MAPPING", "off"}});
+  EXPECT_EQ(settings.output, RealPath(".") + "/a.x.wlt");
+  EXPECT_FALSE(settings.from_start);
+  EXPECT_EQ(settings.timer, Timer::kEvents);
+  EXPECT_EQ(settings.mode, Mode::kLight);
+  EXPECT_EQ(settings.api_trace, ApiTrace::kDriver);
+  EXPECT_FALSE(settings.gpu_trace);
+  EXPECT_EQ(settings.graph_trace, GraphTrace::kGraph);
+  EXPECT_TRUE(settings.unified_memory);
+  EXPECT_EQ(settings.device_buffer_bytes, 4U << 20);
+  EXPECT_EQ(settings.delay_ns, 1'000'000U);
+  EXPECT_EQ(settings.duration_ns, 2'000'000U);
+  EXPECT_EQ(settings.timeout_ns, 3'000'000'000U);
+  EXPECT_EQ(settings.max_bytes, 1024U);
+  EXPECT_EQ(settings.stream_name, "x%i");
+  EXPECT_FALSE(settings.allow_mapping);
+}
+
+TEST(Settings, ABadValueKeepsTheDefaultAndIsNamed) {
+  const test::ScopedEnvironment environment(Variables{{"WARPLINE_MODE", "fast"}});
+  std::vector<std::string> problems;
+  EXPECT_EQ(ReadSettings(problems).mode, Mode::kFull);
+  EXPECT_EQ(problems,
+            std::vector<std::string>{"WARPLINE_MODE=fast is ignored: choose one of full, light."});
+}
+
+TEST(Settings, KeepLastNeedsAUnit) {
+  EXPECT_EQ(Read({{"WARPLINE_KEEP_LAST", "2m"}}).keep_last_ns, 120'000'000'000U);
+  EXPECT_EQ(Read({{"WARPLINE_KEEP_LAST", "2M"}}).keep_last_bytes, 2U << 20);
+  EXPECT_NE(CheckSetting("KEEP_LAST", "30"), "");
+}
+
+TEST(Settings, ACaptureRangeMayHaveColonsInItsName) {
+  const auto parse = [](const char* text) {
+    const auto range =
+        Read({{"WARPLINE_CAPTURE_RANGE", text}}).capture_range.value_or(CaptureRange());
+    return range.name + " " + std::to_string(range.skip) + " " + std::to_string(range.count);
+  };
+  EXPECT_EQ(parse("aten::mm"), "aten::mm 0 1");
+  EXPECT_EQ(parse("aten::mm:10:3"), "aten::mm 10 3");
+  EXPECT_NE(CheckSetting("CAPTURE_RANGE", "step:1:0"), "");
+}
+
+const Variables kSlurmStep = {{"SLURM_JOB_ID", "12"},
+                              {"SLURM_STEP_ID", "0"},
+                              {"SLURM_PROCID", "3"},
+                              {"SLURM_STEP_NUM_TASKS", "4"}};
+
+TEST(JobIdentity, StepsArrayTasksAndRequeuesAreDifferentJobs) {
+  const JobIdentity identity = Identify(kSlurmStep);
+  EXPECT_EQ(identity.rank, 3U);
+  EXPECT_EQ(identity.world_size, 4U);
+  EXPECT_EQ(identity.job, "slurm-12.0");
+  EXPECT_TRUE(identity.shared);
+  EXPECT_EQ(Identify(kSlurmStep, {{"SLURM_STEP_ID", "1"}}).job, "slurm-12.1");
+  EXPECT_EQ(Identify(kSlurmStep, {{"SLURM_RESTART_COUNT", "2"}}).job, "slurm-12r2.0");
+  EXPECT_EQ(Identify(kSlurmStep, {{"SLURM_ARRAY_JOB_ID", "9"}, {"SLURM_ARRAY_TASK_ID", "3"}}).job,
+            "slurm-9_3.0");
+}
+
+TEST(JobIdentity, ABatchScriptAndAOneTaskShellAreNotShared) {
+  const JobIdentity script = Identify({{"SLURM_JOB_ID", "12"}, {"SLURM_PROCID", "0"}});
+  EXPECT_EQ(script.rank, std::nullopt);
+  EXPECT_FALSE(script.shared);
+  EXPECT_FALSE(Identify(kSlurmStep, {{"SLURM_STEP_NUM_TASKS", "1"}}).shared);
+}
+
+TEST(JobIdentity, TorchrunUnderSrunGivesTheRankAndSlurmTheJob) {
+  const JobIdentity identity = Identify(kSlurmStep, {{"RANK", "25"}, {"WORLD_SIZE", "32"}});
+  EXPECT_EQ(identity.rank, 25U);
+  EXPECT_EQ(identity.job, "slurm-12.0");
+}
+
+TEST(JobIdentity, MpirunsRanksAgreeWhetherOrNotSrunStartedTheirDaemon) {
+  Variables local = {
+      {"SLURM_JOB_ID", "12"}, {"OMPI_COMM_WORLD_RANK", "7"}, {"PMIX_NAMESPACE", "5"}};
+  EXPECT_EQ(Identify(kSlurmStep, local).rank, 7U);
+  EXPECT_EQ(Identify(kSlurmStep, local).job, Identify(local).job);
+  EXPECT_NE(Identify(local, {{"PMIX_NAMESPACE", "6"}}).job, Identify(local).job);
+}
+
+}  // namespace
+}  // namespace warpline::wlt
