@@ -25,16 +25,21 @@ int Print(const std::string& text) {
   return 0;
 }
 
+std::string Help(const std::vector<Command>& commands, const std::string& topic) {
+  if (topic == "man") return ManualPage(commands);
+  if (topic == "bash") return BashCompletion(commands);
+  const Command* command = FindCommand(commands, topic);
+  return command != nullptr ? CommandHelp(*command) : Overview(commands);
+}
+
 int Dispatch(std::span<const std::string> arguments) {
   const std::vector<Command> commands = AllCommands();
   if (arguments.empty()) {
     std::fputs(Overview(commands).c_str(), stderr);
     return kErrorStatus;
   }
-  if (arguments[0] == "help") {
-    const Command* topic = arguments.size() > 1 ? FindCommand(commands, arguments[1]) : nullptr;
-    return Print(topic != nullptr ? CommandHelp(*topic) : Overview(commands));
-  }
+  if (arguments[0] == "help")
+    return Print(Help(commands, arguments.size() > 1 ? arguments[1] : ""));
 
   // nvprof had no commands, so under its name `info` is a program like any other.
   const Command* named = InvokedAsNvprof() ? nullptr : FindCommand(commands, arguments[0]);

@@ -1,4 +1,4 @@
-// The text of --help.
+// --help, the manual page and shell completion.
 #pragma once
 
 #include <string>
@@ -21,5 +21,8 @@ std::string Signature(const Flag& flag);    // "-o, --output FILE"
 
 std::string CommandHelp(const Command& command);
 std::string Overview(const std::vector<Command>& commands);
+
+std::string ManualPage(const std::vector<Command>& commands);
+std::string BashCompletion(const std::vector<Command>& commands);
 
 }  // namespace warpline
