@@ -5,6 +5,8 @@ option(WARPLINE_PRELOAD "Build libwarpline.so, which needs the CUDA Toolkit's he
 option(WARPLINE_EXAMPLES "Build the CUDA examples, if there is an nvcc" ON)
 option(WARPLINE_TESTS "Build the tests" ON)
 option(WARPLINE_WERROR "Treat compiler warnings as errors" OFF)
+option(WARPLINE_PORTABLE "Link everything but glibc statically, as releases do" OFF)
+set(WARPLINE_SANITIZE "" CACHE STRING "Sanitizers for all our code: address,undefined or thread")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -18,6 +20,13 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 
+if(WARPLINE_SANITIZE)
+  add_compile_options(-fsanitize=${WARPLINE_SANITIZE} -fno-sanitize-recover=all
+    -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${WARPLINE_SANITIZE})
+endif()
+
+include(InstallFolders)
 include(Dependencies)
 include(CudaHeaders)
 
@@ -41,4 +50,17 @@ endif()
 if(WARPLINE_TESTS)
   enable_testing()
   add_subdirectory(tests)
+elseif(WARPLINE_PORTABLE AND WARPLINE_HAVE_CUDA_HEADERS)
+  # Releases are tried on these, which need no test framework.
+  add_subdirectory(tests/fakes EXCLUDE_FROM_ALL)
+  add_subdirectory(tests/programs EXCLUDE_FROM_ALL)
 endif()
+include(Install)
+
+# The least that scripts/demo needs.
+add_custom_target(demo)
+foreach(target warpline warpline_preload example_stream_sum)
+  if(TARGET ${target})
+    add_dependencies(demo ${target})
+  endif()
+endforeach()

@@ -1,15 +1,32 @@
 find_package(Threads REQUIRED)
-find_package(fmt REQUIRED)
-find_package(SQLite3 REQUIRED)
-find_package(ZLIB REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
 
+# An imported target for a static library or, with no `archive`, for headers alone.
+function(warpline_import target header archive)
+  string(MAKE_C_IDENTIFIER ${target} name)
+  find_path(${name}_INCLUDE_DIR ${header} REQUIRED)
+  add_library(${target} INTERFACE IMPORTED)
+  target_include_directories(${target} INTERFACE ${${name}_INCLUDE_DIR})
+  if(archive)
+    find_library(${name}_LIBRARY ${archive} REQUIRED)
+    target_link_libraries(${target} INTERFACE ${${name}_LIBRARY})
+  endif()
+endfunction()
+
 # Static, because libwarpline.so may depend on glibc alone.
-find_path(ZSTD_INCLUDE_DIR zstd.h REQUIRED)
-find_library(ZSTD_STATIC_LIBRARY libzstd.a REQUIRED)
-add_library(zstd_static STATIC IMPORTED)
-set_target_properties(zstd_static PROPERTIES
-  IMPORTED_LOCATION ${ZSTD_STATIC_LIBRARY}
-  INTERFACE_INCLUDE_DIRECTORIES ${ZSTD_INCLUDE_DIR})
+warpline_import(zstd_static zstd.h libzstd.a)
+warpline_import(CLI11::CLI11 CLI/App.hpp "")
+warpline_import(nlohmann_json::nlohmann_json nlohmann/json.hpp "")
+
+if(WARPLINE_PORTABLE)
+  warpline_import(fmt::fmt fmt/format.h "")
+  target_compile_definitions(fmt::fmt INTERFACE FMT_HEADER_ONLY)
+  warpline_import(ZLIB::ZLIB zlib.h libz.a)
+  warpline_import(SQLite::SQLite3 sqlite3.h libsqlite3.a)
+  target_link_libraries(SQLite::SQLite3 INTERFACE Threads::Threads ${CMAKE_DL_LIBS} m)
+  add_link_options(-static-libstdc++ -static-libgcc)
+else()
+  find_package(fmt REQUIRED)
+  find_package(SQLite3 REQUIRED)
+  find_package(ZLIB REQUIRED)
+endif()

@@ -1,5 +1,4 @@
 # What `warpline --torch` puts on PYTHONPATH. It lies beside libwarpline.so, built or installed.
-include(GNUInstallDirs)
 set(folder ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/warpline/python)
 
 add_library(warpline_torch MODULE native/labels.cpp)

@@ -29,9 +29,7 @@ if(TARGET warpline_torch)
 endif()
 
 if(WARPLINE_HAVE_CUDA_HEADERS)
-  file(STRINGS ${CUDA_INCLUDE_DIR}/cuda.h cuda_version REGEX "^#define CUDA_VERSION ")
-  string(REGEX MATCH "[0-9]+" cuda_version "${cuda_version}")
-  if(cuda_version LESS 13000)
+  if(WARPLINE_CUDA_VERSION LESS 13000)
     message(WARNING "The fake driver and the tests on it need the headers of CUDA 13, so they are "
       "left out. -DCUDAToolkit_ROOT=DIR names another toolkit.")
   else()

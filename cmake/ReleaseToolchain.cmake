@@ -1,0 +1,24 @@
+# Builds for glibc 2.28 with what `scripts/setup release` installs. WARPLINE_ARCH is x86_64 or
+# aarch64.
+list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES WARPLINE_ARCH)
+cmake_path(SET deps NORMALIZE ${CMAKE_CURRENT_LIST_DIR}/../.deps)
+set(triple ${WARPLINE_ARCH}-conda-linux-gnu)
+set(sysroot ${deps}/release/${triple}/sysroot)
+
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR ${WARPLINE_ARCH})
+set(CMAKE_C_COMPILER ${deps}/release/bin/${triple}-gcc)
+set(CMAKE_CXX_COMPILER ${deps}/release/bin/${triple}-g++)
+set(CMAKE_LIBRARY_ARCHITECTURE ${WARPLINE_ARCH}-linux-gnu)
+set(CMAKE_FIND_ROOT_PATH ${deps}/libraries-${WARPLINE_ARCH})
+set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
+set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
+set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
+set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
+set(WARPLINE_PORTABLE ON CACHE BOOL "")
+
+if(WARPLINE_ARCH STREQUAL CMAKE_HOST_SYSTEM_PROCESSOR)
+  set(CMAKE_CROSSCOMPILING_EMULATOR env)
+else()
+  set(CMAKE_CROSSCOMPILING_EMULATOR qemu-${WARPLINE_ARCH}-static -L ${sysroot})
+endif()
