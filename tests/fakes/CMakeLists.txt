@@ -47,7 +47,11 @@ foreach(major 12 13)
   target_include_directories(fake_cupti${major} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 endforeach()
 
+add_library(fake_nccl SHARED nccl.cpp)
+target_link_libraries(fake_nccl PRIVATE fake_options fake_cudart_static)
+set_target_properties(fake_nccl PROPERTIES OUTPUT_NAME nccl SUFFIX .so.2)
+
 add_library(bad_host MODULE bad_host.cpp)
 target_link_libraries(bad_host PRIVATE fake_options)
 
-add_custom_target(fakes DEPENDS fake_cuda fake_cudart fake_cupti12 fake_cupti13 bad_host)
+add_custom_target(fakes DEPENDS fake_cuda fake_cudart fake_cupti12 fake_cupti13 fake_nccl bad_host)
