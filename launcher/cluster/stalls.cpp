@@ -1,0 +1,215 @@
+#include "launcher/cluster/stalls.h"
+
+#include <algorithm>
+#include <map>
+
+#include "launcher/cluster/collectives.h"
+#include "writer/values.h"
+
+namespace warpline {
+namespace {
+
+using Kernel = CollectiveRun::Kernel;
+
+constexpr size_t kOperationsKept = size_t{1} << 16;
+// A thread cannot run further ahead of its GPU than the launch queue allows.
+constexpr size_t kOpenKept = 1024;
+// A watchdog that aborts a communicator ends its kernels, which then look finished, but long.
+constexpr uint64_t kAbortedNs = 1'000'000'000;
+constexpr uint32_t kLargestCommunicator = 1U << 20;
+
+// How far one rank got on one communicator.
+struct Progress {
+  size_t process = 0;
+  uint32_t size = 0;
+  uint64_t entered = 0;             // The sequence number of its next collective.
+  std::vector<CollectiveRun> open;  // Not seen to finish, oldest first.
+};
+
+struct ProcessProgress {
+  std::map<std::pair<uint64_t, uint32_t>, Progress> by_member;
+  std::optional<Collective> last;
+};
+
+bool UsedNccl(const Process& process) {
+  for (NameId name = 0; name < process.names.size(); ++name) {
+    if (process.names[name].starts_with("nccl")) return true;
+  }
+  return false;
+}
+
+bool TimesAllKernels(const Process& process) {
+  return !process.is_light() && process.property(wlt::property::kTimer) != "none" &&
+         process.property(wlt::property::kGpuTrace) != "off";
+}
+
+void Advance(Progress& progress, const CollectiveRun& run, bool point_to_point) {
+  progress.size = std::min(run.entry.size, kLargestCommunicator);
+  if (!point_to_point) progress.entered = run.entry.sequence + 1;
+  if (run.kernel == Kernel::kCaptured || run.entry.size <= 1) return;
+  if (run.kernel == Kernel::kTimed && run.end_ns - run.start_ns < kAbortedNs) {
+    // A communicator runs its operations in order.
+    std::erase_if(progress.open,
+                  [](const CollectiveRun& it) { return it.kernel != Kernel::kTimed; });
+    return;
+  }
+  if (progress.open.size() == 2 * kOpenKept) {
+    progress.open.erase(progress.open.begin(), progress.open.begin() + kOpenKept);
+  }
+  progress.open.push_back(run);
+}
+
+ProcessProgress ReadProgress(Source& source, size_t index) {
+  const Process& process = source.process();
+  CollectiveLog log(process, kOperationsKept);
+  ReadProcess(source, [&](const Batch& batch) { log.Add(batch); });
+  ProcessProgress result;
+  for (const CollectiveRun& run : log.Finish()) {
+    Progress& progress = result.by_member[{run.entry.communicator, run.entry.rank}];
+    progress.process = index;
+    Advance(progress, run, IsPointToPoint(process.names[run.entry.operation]));
+    result.last = run.entry;
+  }
+  return result;
+}
+
+class Judge {
+ public:
+  using Ranks = std::map<uint32_t, const Progress*>;
+
+  Judge(const Trace& trace, const std::vector<ProcessProgress>& processes)
+      : trace_(trace), processes_(processes) {}
+
+  void AddStalls(Ranks ranks, std::vector<Stall>& stalls) {
+    const uint32_t size = ranks.begin()->second->size;
+    AddSilentRanks(size, ranks);
+    uint64_t fewest = UINT64_MAX;
+    for (const auto& [rank, progress] : ranks) fewest = std::min(fewest, progress->entered);
+    Stall stall = StallAt(ranks, size, fewest);
+    if (stall.waiting.empty()) {
+      if (const auto sequence = OldestUnfinished(ranks)) stall = StallAt(ranks, size, *sequence);
+    }
+    if (!stall.waiting.empty()) stalls.push_back(std::move(stall));
+    for (const auto& [rank, progress] : ranks) AddPointToPoint(rank, *progress, stalls);
+  }
+
+ private:
+  const Process& ProcessOf(const Progress& progress) const {
+    return trace_.sources[progress.process]->process();
+  }
+
+  bool IsCollective(const Progress& progress, const CollectiveRun& run) const {
+    return !IsPointToPoint(ProcessOf(progress).names[run.entry.operation]);
+  }
+
+  bool IsUnfinished(const Progress& progress, const CollectiveRun& run) const {
+    const Process& process = ProcessOf(progress);
+    return run.kernel != Kernel::kTimed && process.ending.kind != Ending::Kind::kExit &&
+           TimesAllKernels(process);
+  }
+
+  Member MemberOf(uint32_t rank, const Progress& progress,
+                  const std::optional<Collective>& entry) const {
+    const Process& process = ProcessOf(progress);
+    Member member{progress.process, process.rank.value_or(rank), rank};
+    if (!entry) return member;
+    member.operation = process.names[entry->operation];
+    member.communicator = entry->communicator;
+    member.sequence = entry->sequence;
+    member.bytes = entry->bytes;
+    member.since_ns = entry->start_ns;
+    return member;
+  }
+
+  // A rank that never used the communicator left no sign of belonging to it. If the communicator
+  // spans the job and numbers its ranks as the job does, the job's ranks tell who is meant.
+  void AddSilentRanks(uint32_t size, Ranks& ranks) {
+    for (const auto& [rank, progress] : ranks) {
+      const Process& process = ProcessOf(*progress);
+      const auto world = wlt::ParseCount(process.property(wlt::property::kWorldSize));
+      if (process.rank != rank || world != size) return;
+    }
+    for (size_t index = 0; index < trace_.sources.size(); ++index) {
+      const std::optional<uint32_t> rank = trace_.sources[index]->process().rank;
+      if (!rank || *rank >= size || ranks.contains(*rank)) continue;
+      ranks[*rank] = &(silent_[index] = Progress{.process = index});
+    }
+  }
+
+  // The first collective that no rank was seen to finish.
+  std::optional<uint64_t> OldestUnfinished(const Ranks& ranks) const {
+    std::optional<uint64_t> sequence;
+    for (const auto& [rank, progress] : ranks) {
+      const auto run = std::ranges::find_if(progress->open, [&, of = progress](const auto& it) {
+        return IsCollective(*of, it) && IsUnfinished(*of, it);
+      });
+      if (run == progress->open.end()) continue;
+      sequence = std::max(sequence.value_or(0), run->entry.sequence);
+    }
+    return sequence;
+  }
+
+  Stall StallAt(const Ranks& ranks, uint32_t size, uint64_t sequence) const {
+    Stall stall{.size = size};
+    for (const auto& [rank, progress] : ranks) {
+      if (progress->entered <= sequence) {
+        stall.absent.push_back(MemberOf(rank, *progress, processes_[progress->process].last));
+      }
+      for (const CollectiveRun& run : progress->open) {
+        if (run.entry.sequence != sequence || !IsCollective(*progress, run)) continue;
+        stall.waiting.push_back(MemberOf(rank, *progress, run.entry));
+      }
+    }
+    for (uint32_t rank = 0; rank < size; ++rank) {
+      if (!ranks.contains(rank)) stall.unseen.push_back(rank);
+    }
+    return stall;
+  }
+
+  // Only what stands first in line: a send behind a stuck collective is not the trouble.
+  void AddPointToPoint(uint32_t rank, const Progress& progress, std::vector<Stall>& stalls) const {
+    const auto run = std::ranges::find_if(
+        progress.open, [&](const CollectiveRun& it) { return IsUnfinished(progress, it); });
+    if (run == progress.open.end() || IsCollective(progress, *run)) return;
+    stalls.push_back({.size = progress.size,
+                      .peer = static_cast<uint32_t>(run->entry.peer),
+                      .waiting = {MemberOf(rank, progress, run->entry)}});
+  }
+
+  const Trace& trace_;
+  const std::vector<ProcessProgress>& processes_;
+  std::map<size_t, Progress> silent_;
+};
+
+}  // namespace
+
+bool Stall::mismatched() const {
+  return std::ranges::any_of(waiting, [&](const Member& member) {
+    return member.operation != waiting.front().operation || member.bytes != waiting.front().bytes;
+  });
+}
+
+std::vector<Stall> FindStalls(Trace& trace) {
+  const bool interrupted = std::ranges::any_of(trace.sources, [](const auto& source) {
+    return source->process().ending.kind != Ending::Kind::kExit && UsedNccl(source->process());
+  });
+  if (!interrupted) return {};
+  std::vector<ProcessProgress> processes(trace.sources.size());
+  ForEachProcess(trace, [&](size_t index) {
+    Source& source = *trace.sources[index];
+    if (UsedNccl(source.process())) processes[index] = ReadProgress(source, index);
+  });
+  std::map<uint64_t, Judge::Ranks> communicators;
+  for (const ProcessProgress& process : processes) {
+    for (const auto& [member, progress] : process.by_member) {
+      communicators[member.first][member.second] = &progress;
+    }
+  }
+  std::vector<Stall> stalls;
+  Judge judge(trace, processes);
+  for (const auto& [communicator, ranks] : communicators) judge.AddStalls(ranks, stalls);
+  std::ranges::stable_sort(stalls, {}, [](const Stall& it) { return it.waiting.front().since_ns; });
+  return stalls;
+}
+
+}  // namespace warpline
