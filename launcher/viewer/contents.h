@@ -1,0 +1,151 @@
+// All that the page holds besides its events. page/schema.d.ts is the same on the other side.
+// Strings are raw and times are the trace's own; ToJson makes them valid and relative.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "launcher/analysis/findings.h"
+#include "launcher/model/events.h"
+#include "launcher/viewer/occupancy.h"
+
+namespace warpline::viewer {
+
+// The times that something covers; at first, none.
+struct Extent {
+  uint64_t from_ns = UINT64_MAX;
+  uint64_t to_ns = 0;
+
+  bool empty() const { return from_ns > to_ns; }
+  void Add(const Extent& other) {
+    from_ns = std::min(from_ns, other.from_ns);
+    to_ns = std::max(to_ns, other.to_ns);
+  }
+};
+
+struct Name {
+  std::string brief;
+  std::string full;
+};
+
+// Shared by all processes, so that the summary adds up a kernel over ranks.
+class NameTable {
+ public:
+  uint32_t Add(Name name);
+  const std::vector<Name>& names() const { return names_; }
+
+ private:
+  std::vector<Name> names_;
+  std::unordered_map<std::string, uint32_t> ids_;
+};
+
+struct GpuPlace {
+  uint32_t device = 0;
+  uint32_t context = 0;
+  uint32_t stream = 0;
+
+  auto operator<=>(const GpuPlace&) const = default;
+};
+
+struct EventType {
+  std::string_view kind;
+  uint32_t process = 0;
+  uint32_t name = 0;
+  std::optional<uint32_t> thread;
+  std::optional<GpuPlace> place;
+  std::string track;
+  std::string_view purpose;
+  std::string error;
+  uint32_t color = 0;
+  uint32_t category = 0;
+  uint32_t graph = 0;
+  bool unfinished = false;
+  bool untimed = false;
+  bool captured = false;
+  std::optional<WorkShape> launch;
+  std::optional<Occupancy> occupancy;
+  std::optional<Collective> collective;
+  std::vector<std::pair<std::string_view, std::string>> facts;
+};
+
+struct PageDevice {
+  std::string name;
+  uint64_t multiprocessors = 0;
+  std::vector<uint64_t> busy_ns;  // By the digest's bins.
+};
+
+struct Gap {
+  Extent span;
+  std::string_view reason;
+};
+
+struct PageProcess {
+  std::string title;
+  std::string note;
+  std::map<uint32_t, PageDevice> devices;
+  // Labels, where the plain number will not do.
+  std::map<uint32_t, std::string> threads;
+  std::map<uint32_t, std::string> contexts;
+  std::map<uint32_t, std::string> streams;
+  std::vector<Gap> gaps;
+  std::vector<std::pair<uint64_t, std::string>> flags;
+};
+
+struct Notice {
+  enum class Level : uint8_t { kAlert, kWarning, kRemark };
+  Level level = Level::kRemark;
+  std::string text;
+  Extent span = {};
+};
+
+struct Total {
+  uint64_t count = 0;
+  uint64_t time_ns = 0;
+  uint64_t min_ns = UINT64_MAX;
+  uint64_t max_ns = 0;
+
+  void Add(const Total& other) {
+    count += other.count;
+    time_ns += other.time_ns;
+    min_ns = std::min(min_ns, other.min_ns);
+    max_ns = std::max(max_ns, other.max_ns);
+  }
+};
+
+enum Group : uint8_t { kGpuGroup, kCallGroup, kRangeGroup, kGroupCount };
+
+struct Digest {
+  Extent span;  // A whole number of nanoseconds for each bin.
+  Extent kernels;
+  std::vector<uint64_t> events_per_bin;
+  std::array<std::map<uint32_t, Total>, kGroupCount> totals;  // By name.
+  uint64_t events = 0;
+  uint64_t limit = 0;
+  std::string command;
+};
+
+struct Contents {
+  uint64_t origin_ns = 0;
+  std::string title;
+  std::string subtitle;
+  Extent span;
+  NameTable names;
+  std::vector<EventType> types;
+  std::vector<PageProcess> processes;
+  std::vector<uint64_t> sections;
+  std::vector<Notice> notices;
+  std::vector<Finding> findings;
+  std::optional<Digest> digest;
+};
+
+std::string ToJson(const Contents& contents);
+
+}  // namespace warpline::viewer

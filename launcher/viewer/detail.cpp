@@ -1,0 +1,176 @@
+#include "launcher/viewer/detail.h"
+
+#include <algorithm>
+#include <numeric>
+#include <tuple>
+
+#include "launcher/cluster/collectives.h"
+#include "launcher/model/trace.h"
+#include "launcher/viewer/catalog.h"
+#include "launcher/viewer/projector.h"
+
+namespace warpline::viewer {
+namespace {
+
+// An event with what is needed to find its link once the sections are in order.
+template <typename Key>
+struct Keyed : PageEvent {
+  Key key;
+};
+
+struct CallKey {
+  uint64_t start_ns = 0;
+  uint32_t thread = 0;
+  uint32_t correlation = 0;
+
+  bool operator==(const CallKey&) const = default;
+};
+
+// Outer before inner, which lets the page stack nested events in one pass.
+template <typename Event>
+void SortByStart(std::vector<Event>& events) {
+  const auto earlier = [](const PageEvent& a, const PageEvent& b) {
+    return std::tie(a.start_ns, b.end_ns, a.link) < std::tie(b.start_ns, a.end_ns, b.link);
+  };
+  if (!std::ranges::is_sorted(events, earlier)) std::ranges::stable_sort(events, earlier);
+}
+
+template <typename Key, typename Matches>
+std::optional<uint32_t> Find(const std::vector<Keyed<Key>>& events, uint64_t start_ns,
+                             const Matches& matches) {
+  for (auto event = std::ranges::lower_bound(events, start_ns, {}, &PageEvent::start_ns);
+       event != events.end() && event->start_ns == start_ns; ++event) {
+    if (matches(event->key)) return event - events.begin();
+  }
+  return std::nullopt;
+}
+
+class Collector {
+ public:
+  Collector(const Process& process, uint32_t index, Contents& contents, PackedText& out)
+      : process_(process),
+        contents_(contents),
+        out_(out),
+        catalog_(process, index, contents),
+        projector_(process),
+        collectives_(process),
+        written_(std::accumulate(contents.sections.begin(), contents.sections.end(), uint64_t{0})) {
+  }
+
+  void Tag(Batch& batch) { projector_.Tag(batch); }
+
+  void Add(const Batch& batch) {
+    for (const Call& call : batch.calls) {
+      calls_.push_back(
+          {EventOf(call, call.count - 1), {call.start_ns, call.thread, call.correlation}});
+    }
+    for (const Work& work : batch.work) AddWork(work, batch.shape_of(work));
+    for (const Range& range : batch.ranges) {
+      if (!IsStepAfterLast(process_, range))
+        ranges_.push_back({EventOf(range), RangeKey::Of(range)});
+    }
+    for (const Migration& moved : batch.migrations) others_.push_back(EventOf(moved, moved.value));
+    for (const Overhead& overhead : batch.overheads) others_.push_back(EventOf(overhead));
+    projector_.Add(batch);
+    collectives_.Add(batch);
+  }
+
+  void Finish(const Account& account) {
+    const int32_t first_call = Write(calls_);
+    for (auto& work : work_) {
+      const auto call = Find(calls_, work.key.start_ns, [&](auto& key) { return key == work.key; });
+      if (call) work.link = first_call + *call;
+    }
+    AddCollectives(Write(work_));
+    for (const StreamBacklog& backlog : account.backlogs) {
+      others_.push_back(Placed(backlog.since_ns, process_.end_ns, catalog_.TypeOf(backlog)));
+    }
+    Write(others_);
+    WriteProjections(Write(ranges_));
+  }
+
+ private:
+  // An event whose times are unknown or out of order becomes an instant.
+  PageEvent Placed(uint64_t start_ns, uint64_t end_ns, uint32_t type, uint64_t value = 0) const {
+    if (start_ns == 0) start_ns = end_ns != 0 ? end_ns : process_.end_ns;
+    return {start_ns, std::max(start_ns, end_ns), value, type};
+  }
+
+  template <typename Event>
+  PageEvent EventOf(const Event& event, uint64_t value = 0) {
+    return Placed(event.start_ns, event.end_ns, catalog_.TypeOf(event), value);
+  }
+
+  void AddWork(const Work& work, const WorkShape& shape) {
+    const uint32_t type = catalog_.TypeOf(work, shape);
+    const uint64_t value = shape.kind == WorkKind::kKernel ? work.graph_node : shape.bytes;
+    work_.push_back({work.timed() ? Placed(work.start_ns, work.end_ns, type, value)
+                                  : Placed(work.launch_ns, 0, type, value),
+                     {work.launch_ns, work.thread, work.correlation}});
+  }
+
+  // An operation lasts from its entry to the return of the call that launched its kernel.
+  void AddCollectives(int32_t first_work) {
+    for (const CollectiveRun& run : collectives_.Finish()) {
+      const auto launched = [&](const CallKey& key) {
+        return key.start_ns == run.launch_ns && key.thread == run.entry.thread;
+      };
+      const bool timed = run.kernel == CollectiveRun::Kernel::kTimed;
+      const auto call = Find(calls_, run.launch_ns, launched);
+      const auto kernel = Find(work_, timed ? run.start_ns : run.launch_ns, launched);
+      others_.push_back(Placed(run.entry.start_ns, call ? calls_[*call].end_ns : 0,
+                               catalog_.TypeOf(run.entry), run.entry.sequence));
+      if (kernel) others_.back().link = first_work + *kernel;
+    }
+  }
+
+  void WriteProjections(int32_t first_range) {
+    const auto find = [&](const RangeKey& range) {
+      return Find(ranges_, range.start_ns, [&](const RangeKey& key) { return key == range; });
+    };
+    std::vector<PageEvent> events;
+    for (const Projection& it : projector_.Finish(find)) {
+      events.push_back({it.span.from_ns, it.span.to_ns, it.gpu_ns,
+                        catalog_.TypeOfProjection(ranges_[it.range].type, it.place),
+                        static_cast<int32_t>(first_range + it.range)});
+    }
+    Write(events);
+  }
+
+  // Returns the index that the first of them has in the page.
+  template <typename Event>
+  int32_t Write(std::vector<Event>& events) {
+    SortByStart(events);
+    const std::vector<PageEvent> plain(events.begin(), events.end());
+    for (const PageEvent& event : plain) contents_.span.Add({event.start_ns, event.end_ns});
+    out_.WriteSection(plain, contents_.origin_ns);
+    contents_.sections.push_back(events.size());
+    written_ += events.size();
+    return static_cast<int32_t>(written_ - events.size());
+  }
+
+  const Process& process_;
+  Contents& contents_;
+  PackedText& out_;
+  Catalog catalog_;
+  Projector projector_;
+  CollectiveLog collectives_;
+  uint64_t written_;
+  std::vector<Keyed<CallKey>> calls_;
+  std::vector<Keyed<CallKey>> work_;
+  std::vector<Keyed<RangeKey>> ranges_;
+  std::vector<PageEvent> others_;
+};
+
+}  // namespace
+
+void WriteEvents(Source& source, uint32_t index, const Survey& survey, Contents& contents,
+                 PackedText& out) {
+  Collector collector(source.process(), index, contents, out);
+  const ReadOptions options{.tag_calls = [&](Batch& batch) { collector.Tag(batch); },
+                            .gpu_shift_ns = survey.account.gpu_clock_lead_ns};
+  collector.Finish(ReadProcess(
+      source, [&](const Batch& batch) { collector.Add(batch); }, options));
+}
+
+}  // namespace warpline::viewer

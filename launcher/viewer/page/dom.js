@@ -1,0 +1,71 @@
+// Every string reaches the document through these, as text.
+
+/** @param {string} id */
+export function byId(id) {
+  const found = document.getElementById(id);
+  if (!found) throw new Error(`The page has no #${id}`);
+  return found;
+}
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
+ * @param {(Node | string)[]} children
+ */
+export function element(tag, properties = {}, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children);
+  return node;
+}
+
+/**
+ * @param {string} text
+ * @param {() => void} action
+ */
+export function linkButton(text, action) {
+  return element('button', { className: 'link', onclick: action }, text);
+}
+
+/**
+ * Runs `action` once calls have stopped for a moment.
+ * @param {() => void} action
+ * @param {number} pauseMs
+ */
+export function debounce(action, pauseMs) {
+  let timer = 0;
+  return () => {
+    clearTimeout(timer);
+    timer = setTimeout(action, pauseMs);
+  };
+}
+
+/**
+ * @param {string} text
+ * @param {HTMLElement} button Says how it went.
+ */
+export async function copyText(text, button) {
+  button.dataset.said = await Promise.resolve()
+    .then(() => navigator.clipboard.writeText(text))
+    .then(
+      () => 'Copied',
+      () => 'The browser refused; copy it by hand',
+    );
+  setTimeout(() => delete button.dataset.said, 1500);
+}
+
+/**
+ * Calls `move` for each step of a drag that begins with `down`, and `finish` at its end.
+ * @param {PointerEvent} down
+ * @param {(event: PointerEvent) => void} move
+ * @param {(event: PointerEvent) => void} [finish]
+ */
+export function followDrag(down, move, finish) {
+  const target = /** @type {HTMLElement} */ (down.currentTarget);
+  const drag = new AbortController();
+  const { signal } = drag;
+  target.setPointerCapture(down.pointerId);
+  target.addEventListener('pointermove', move, { signal });
+  if (finish) target.addEventListener('pointerup', finish, { signal });
+  target.addEventListener('lostpointercapture', () => drag.abort(), { signal });
+}

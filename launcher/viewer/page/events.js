@@ -1,0 +1,82 @@
+// Questions about single events.
+
+/** @import { EventType, Span, Trace } from './schema.js' */
+
+export const NONE = -1;
+
+/** @param {EventType} type */
+export function isGpuWork({ kind }) {
+  return kind === 'kernel' || kind === 'copy' || kind === 'memset' || kind === 'graph';
+}
+
+/** @param {EventType} type */
+export function isTimedCompute({ kind, untimed }) {
+  return (kind === 'kernel' || kind === 'graph') && !untimed;
+}
+
+/**
+ * @param {Trace} trace
+ * @param {number} event
+ */
+export function typeOf(trace, event) {
+  return trace.types[trace.type[event]];
+}
+
+/**
+ * @param {Trace} trace
+ * @param {number} event
+ */
+export function nameOf(trace, event) {
+  return trace.names[typeOf(trace, event).name];
+}
+
+/**
+ * @param {Trace} trace
+ * @param {number} event
+ * @returns {Span}
+ */
+export function spanOf(trace, event) {
+  return { from: trace.start[event], to: trace.end[event] };
+}
+
+/**
+ * The events that link to this one: a call's GPU work, a range's projections.
+ * @param {Trace} trace
+ * @param {number} event
+ */
+export function linkedFrom({ link }, event) {
+  const found = [];
+  for (let i = link.indexOf(event); i >= 0; i = link.indexOf(event, i + 1)) found.push(i);
+  return found;
+}
+
+/**
+ * Sorts events into buckets by their type, keeping their order.
+ * @param {Trace} trace
+ * @param {Int32Array} bucketOfType NONE leaves a type out.
+ * @param {number} bucketCount
+ * @returns {Uint32Array[]}
+ */
+export function partition({ type, count }, bucketOfType, bucketCount) {
+  const next = new Uint32Array(bucketCount + 1);
+  for (let i = 0; i < count; i++) next[bucketOfType[type[i]] + 1]++;
+  next[0] = 0;
+  for (let bucket = 0; bucket < bucketCount; bucket++) next[bucket + 1] += next[bucket];
+  const all = new Uint32Array(next[bucketCount]);
+  const buckets = Array.from({ length: bucketCount }, (_, b) => all.subarray(next[b], next[b + 1]));
+  for (let i = 0; i < count; i++) {
+    const bucket = bucketOfType[type[i]];
+    if (bucket !== NONE) all[next[bucket]++] = i;
+  }
+  return buckets;
+}
+
+/**
+ * The time spent in each type of event.
+ * @param {Trace} trace
+ */
+export function timeByType({ types, type, start, end, count }) {
+  const times = new Float64Array(types.length);
+  for (let i = 0; i < count; i++) times[type[i]] += end[i] - start[i];
+  return times;
+}

@@ -1,0 +1,41 @@
+// The rows' names, as ordinary elements, so that they scroll, take the focus and can be read out.
+
+import { byId, element } from './dom.js';
+
+/** @import { Row } from './row.js' */
+/** @import { State } from './state.js' */
+
+/**
+ * @param {State} state
+ * @param {Row} row
+ */
+function labelOf(state, row) {
+  const folds = row.children.length > 0;
+  const label = element(
+    folds ? 'button' : 'div',
+    { className: `row ${row.role}`, title: row.hint || row.label },
+    element('span', { className: 'name' }, row.label),
+    element('span', { className: 'note' }, row.note),
+  );
+  label.style.height = `${row.height}px`;
+  label.style.setProperty('--depth', `${row.depth}`);
+  if (!folds) return label;
+  label.setAttribute('aria-expanded', `${!row.folded}`);
+  label.onclick = ({ altKey }) => {
+    state.fold(altKey ? (row.parent?.children ?? []) : [row], !row.folded);
+    const again = byId('labels').children[state.tree.shown.indexOf(row)];
+    if (again instanceof HTMLElement) again.focus({ preventScroll: true });
+  };
+  return label;
+}
+
+/** @param {State} state */
+export function showLabels(state) {
+  const render = () => {
+    const labels = document.createDocumentFragment();
+    for (const row of state.tree.shown) labels.append(labelOf(state, row));
+    byId('labels').replaceChildren(labels);
+  };
+  state.on(['rows'], render);
+  render();
+}

@@ -1,0 +1,169 @@
+// What launcher/viewer/ writes into the page. Times are nanoseconds since the trace's start.
+
+export type Kind =
+  | 'call'
+  | 'kernel'
+  | 'copy'
+  | 'memset'
+  | 'graph'
+  | 'range'
+  | 'mark'
+  | 'projection'
+  | 'collective'
+  | 'migration'
+  | 'overhead'
+  | 'window'
+  | 'stuck';
+
+export interface Span {
+  from: number;
+  to: number;
+}
+
+export interface Name {
+  short: string;
+  full: string;
+}
+
+export interface Occupancy {
+  blocks: number;
+  warps: number;
+  maxWarps: number;
+  limits: string[];
+}
+
+export interface Launch {
+  grid: number[];
+  block: number[];
+  cluster?: number[];
+  registers: number;
+  staticShared: number;
+  dynamicShared: number;
+  local: number;
+  cooperative: boolean;
+  occupancy?: Occupancy;
+}
+
+export interface Collective {
+  communicator: string;
+  bytes: number;
+  rank: number;
+  size: number;
+  peer: number;
+}
+
+/** All that repeats from one event to the next. */
+export interface EventType {
+  kind: Kind;
+  process: number;
+  name: number;
+  /** Events have either a thread, or a device, or neither. */
+  thread?: number;
+  device?: number;
+  context?: number;
+  stream?: number;
+  /** Names the event's row among its siblings: an API, a copy's direction, an NVTX domain. */
+  track?: string;
+  /** What a call does. */
+  purpose?: 'launch' | 'copy' | 'memory' | 'wait';
+  color?: number;
+  category?: number;
+  error?: string;
+  unfinished?: boolean;
+  untimed?: boolean;
+  captured?: boolean;
+  graph?: number;
+  launch?: Launch;
+  collective?: Collective;
+  /** Further lines for the details: label and text. */
+  facts?: [string, string][];
+}
+
+export interface Device {
+  name: string;
+  multiprocessors: number;
+  /** Only where events are left out: the busy nanoseconds in each bin of the overview. */
+  busy?: number[];
+}
+
+export interface Gap extends Span {
+  reason: string;
+}
+
+export interface Process {
+  title: string;
+  note: string;
+  threads: Record<number, string>;
+  devices: Record<number, Device>;
+  contexts: Record<number, string>;
+  streams: Record<number, string>;
+  gaps: Gap[];
+  flags: { time: number; text: string }[];
+}
+
+export interface Notice {
+  /** Alerts also stand above the timeline. */
+  level: 'alert' | 'warning' | 'remark';
+  text: string;
+  span?: Span;
+}
+
+export interface Finding {
+  title: string;
+  stake: number;
+  evidence: string;
+  advice: string;
+  process: number;
+  /** Worst first. */
+  places: Span[];
+}
+
+export type Group = 'gpu' | 'calls' | 'ranges';
+
+export interface Total {
+  name: number;
+  count: number;
+  time: number;
+  /** Unlike `time`, not cut to the span that is summarised. */
+  whole: number;
+  min: number;
+  max: number;
+  gpuTime?: number;
+}
+
+/** Stands in for the events of a trace that has too many. */
+export interface Digest {
+  span: Span;
+  kernels: Span;
+  eventsPerBin: number[];
+  totals: Record<Group, Total[]>;
+  events: number;
+  limit: number;
+  command: string;
+}
+
+export interface Contents {
+  title: string;
+  subtitle: string;
+  span: Span;
+  names: Name[];
+  types: EventType[];
+  processes: Process[];
+  /** How many events each section holds. A section is in order of start. */
+  sections: number[];
+  notices: Notice[];
+  findings: Finding[];
+  digest?: Digest;
+}
+
+/** Events are indices into these columns. */
+export interface Trace extends Contents {
+  count: number;
+  start: Float64Array;
+  end: Float64Array;
+  type: Uint32Array;
+  /** Work's call, a projection's range, a collective's kernel; or -1. */
+  link: Int32Array;
+  /** Bytes, folded calls, a graph node, a sequence number or GPU time, by kind. */
+  value: Float64Array;
+}

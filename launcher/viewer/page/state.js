@@ -1,0 +1,124 @@
+import { NONE, linkedFrom, spanOf, timeByType } from './events.js';
+import { kernelSpan } from './opening.js';
+import { Palette } from './palette.js';
+import { Tree } from './tree.js';
+import { Viewport } from './viewport.js';
+
+/** @import { Row } from './row.js' */
+/** @import { Span, Trace } from './schema.js' */
+/** @typedef {'view' | 'rows' | 'reveal' | 'selection' | 'ruler' | 'search' | 'tab' | 'look'} Topic */
+
+/** What the user is looking at. The page's parts talk to each other only through this. */
+export class State {
+  /** @type {[Topic[], () => void][]} */
+  #listeners = [];
+  selected = NONE;
+  /** @type {number[]} The events that link to the selected one. */
+  followers = [];
+  /** @type {Span | undefined} */
+  ruler;
+  query = '';
+  /** @type {Uint8Array | undefined} By event type, while there is a query. */
+  matches;
+  tab = 'gpu';
+  /** @type {{row: Row, event: number} | undefined} What is to be scrolled into view. */
+  revealed;
+
+  /** @param {Trace} trace */
+  constructor(trace) {
+    const typeTimes = timeByType(trace);
+    this.trace = trace;
+    this.tree = new Tree(trace, typeTimes);
+    this.palette = new Palette(trace, typeTimes);
+    this.kernels = kernelSpan(trace);
+    this.view = new Viewport(trace.span, () => this.announce('view'));
+    this.view.fit(this.kernels, { glide: false });
+  }
+
+  /**
+   * @param {Topic[]} topics
+   * @param {() => void} listener
+   */
+  on(topics, listener) {
+    this.#listeners.push([topics, listener]);
+  }
+
+  /** @param {Topic} topic */
+  announce(topic) {
+    for (const [topics, listener] of this.#listeners) if (topics.includes(topic)) listener();
+  }
+
+  /** The span that the summary covers. */
+  get focus() {
+    return this.ruler ?? { from: this.view.from, to: this.view.to };
+  }
+
+  /** @param {number} event */
+  select(event) {
+    this.selected = event;
+    this.followers = event === NONE ? [] : linkedFrom(this.trace, event);
+    this.announce('selection');
+  }
+
+  /** @param {Span | undefined} span */
+  measure(span) {
+    this.ruler = span;
+    this.announce('ruler');
+  }
+
+  /** @param {string} tab */
+  openTab(tab) {
+    this.tab = tab;
+    this.announce('tab');
+  }
+
+  /**
+   * @param {Row[]} rows
+   * @param {boolean} folded
+   */
+  fold(rows, folded) {
+    for (const row of rows) row.folded = folded;
+    this.tree.layOut();
+    this.announce('rows');
+  }
+
+  /** @param {Row} row */
+  reveal(row, event = NONE) {
+    const hiding = [];
+    for (let above = row.parent; above; above = above.parent) if (above.folded) hiding.push(above);
+    if (hiding.length > 0) this.fold(hiding, false);
+    this.revealed = { row, event };
+    this.announce('reveal');
+  }
+
+  /**
+   * Selects an event and brings it into view, at a size where it can be seen.
+   * @param {number} event
+   */
+  goTo(event) {
+    this.select(event);
+    this.reveal(this.tree.homeOfEvent(event), event);
+    const { view } = this;
+    const { from, to } = spanOf(this.trace, event);
+    const tiny = to > from && to - from < view.length / 400;
+    if (!tiny && from >= view.from && to <= view.to) return;
+    const length = tiny ? 40 * (to - from) : Math.max(view.length, 1.2 * (to - from));
+    view.fit({ from: (from + to - length) / 2, to: (from + to + length) / 2 }, { margin: 0 });
+  }
+
+  /**
+   * Shows a span that a finding or a notice points at.
+   * @param {Span} span
+   * @param {number} [process]
+   */
+  pointAt(span, process) {
+    if (process !== undefined) {
+      const row = this.tree.processes[process];
+      this.fold([row], false);
+      this.reveal(row);
+    }
+    this.measure(span.to > span.from ? span : undefined);
+    const reach = span.to > span.from ? 0 : Math.min(this.view.length / 2, 1e6);
+    this.view.fit({ from: span.from - reach, to: span.to + reach }, { margin: 0.25 });
+  }
+}

@@ -1,0 +1,122 @@
+import { drawAxis, ticksOf } from './axis.js';
+import { Bars } from './bars.js';
+import { drawCurve, utilisation } from './curve.js';
+import { byId } from './dom.js';
+import { NONE } from './events.js';
+import { drawGapsAndFlags, drawRuler, drawSelection, outline } from './overlays.js';
+import { LANE_HEIGHT } from './row.js';
+import { Scale, Surface } from './surface.js';
+
+/** @import { PlacedLane } from './bars.js' */
+/** @import { Frame } from './overlays.js' */
+/** @import { Row } from './row.js' */
+/** @import { State } from './state.js' */
+
+const PICK_SLACK = 4;
+
+/** The axis and the rows' canvas, which stays in place while the labels scroll beside it. */
+export class Timeline {
+  surface = new Surface(byId('tracks'));
+  axis = new Surface(byId('axis'));
+  scroller = byId('scroller');
+  hovered = NONE;
+  /** @type {PlacedLane[]} As last drawn. */
+  lanes = [];
+  #requested = false;
+
+  /** @param {State} state */
+  constructor(state) {
+    this.state = state;
+    this.bars = new Bars(state, this.surface);
+    state.on(['view', 'rows', 'selection', 'ruler', 'search'], () => this.requestDraw());
+    state.on(['look'], () => this.#adapt());
+    state.on(['reveal'], () => this.#scrollToRevealed());
+    this.scroller.addEventListener('scroll', () => this.requestDraw());
+  }
+
+  #adapt() {
+    const { canvas } = this.surface;
+    canvas.style.height = `${this.scroller.clientHeight}px`;
+    this.axis.canvas.style.width = byId('overview').style.width = `${canvas.clientWidth}px`;
+    this.surface.adapt();
+    this.axis.adapt();
+    this.draw();
+  }
+
+  #scrollToRevealed() {
+    if (!this.state.revealed) return;
+    const { row, event } = this.state.revealed;
+    const { scrollTop, clientHeight } = this.scroller;
+    const top = row.laneTop(event === NONE ? 0 : row.lanes.findIndex((lane) => lane.has(event)));
+    if (event === NONE) this.scroller.scrollTop = row.top;
+    else if (top < scrollTop || top + LANE_HEIGHT > scrollTop + clientHeight) {
+      this.scroller.scrollTop = top - clientHeight / 2;
+    }
+  }
+
+  requestDraw() {
+    if (this.#requested) return;
+    this.#requested = true;
+    requestAnimationFrame(() => {
+      this.#requested = false;
+      this.draw();
+    });
+  }
+
+  /**
+   * The event under a point of the canvas.
+   * @param {number} x
+   * @param {number} y
+   */
+  eventAt(x, y) {
+    const { view } = this.state;
+    const placed = this.lanes.find(({ top }) => y >= top && y < top + LANE_HEIGHT);
+    const slack = (PICK_SLACK * view.length) / this.surface.width;
+    return placed?.lane.eventNear(view.timeAt(x / this.surface.width), slack) ?? NONE;
+  }
+
+  draw() {
+    const { state, surface } = this;
+    const scroll = Math.round(this.scroller.scrollTop);
+    const frame = { state, surface, scroll, scale: new Scale(state.view, surface.width) };
+    const rows = state.tree.shown.filter(
+      (row) => row.top + row.height > scroll && row.top < scroll + surface.height,
+    );
+    this.lanes = rows
+      .flatMap((row) => row.lanes.map((lane, i) => ({ lane, top: row.laneTop(i) - scroll })))
+      .filter(({ top }) => top > -LANE_HEIGHT && top < surface.height);
+    drawBackground(frame, rows);
+    for (const process of new Set(rows.map((row) => row.process))) {
+      const top = Math.max(0, state.tree.processes[process].top - scroll);
+      const bottom = (state.tree.processes[process + 1]?.top ?? state.tree.height) - scroll;
+      drawGapsAndFlags(frame, state.trace.processes[process], top, bottom);
+    }
+    this.bars.draw(this.lanes);
+    drawRuler(frame);
+    if (this.hovered !== NONE) outline(frame, this.lanes, this.hovered, 1);
+    drawSelection(frame, this.lanes);
+    drawAxis(this.axis, frame.scale, state.ruler);
+    byId('axis-base').textContent = ticksOf(frame.scale).baseText;
+  }
+}
+
+/**
+ * @param {Frame} frame
+ * @param {Row[]} rows
+ */
+function drawBackground({ surface, scale, scroll }, rows) {
+  const { ink, width, height } = surface;
+  surface.clear();
+  for (const time of ticksOf(scale).times) {
+    const x = Math.round(scale.x(time));
+    surface.fill(ink.grid, x, 0, x + 1, height);
+  }
+  for (const row of rows) {
+    const [top, bottom] = [row.top - scroll, row.top + row.height - scroll];
+    if (row.role !== 'events') surface.fill(ink.band, 0, top, width, bottom);
+    surface.fill(ink.grid, 0, bottom - 1, width, bottom);
+    if (row.role === 'gpu' || (row.folded && row.busy.length > 0)) {
+      drawCurve(surface, utilisation(row.busy, scale, width), top + 3, bottom - 1);
+    }
+  }
+}

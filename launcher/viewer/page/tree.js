@@ -1,0 +1,213 @@
+// Decides which rows there are, and which events each shows.
+
+import { NONE, isTimedCompute, partition } from './events.js';
+import { formatShare } from './format.js';
+import { fromBins, unionOf } from './intervals.js';
+import { Row } from './row.js';
+
+/** @import { EventType, Trace } from './schema.js' */
+
+const OPEN_PROCESSES = 4;
+const OPEN_THREADS = 8;
+const MERGED_LANES = 8;
+/** @type {Record<string, string>} */
+const DOMAIN_LABELS = {
+  '': 'NVTX',
+  'warpline.step': 'Steps',
+  'warpline.module': 'Modules',
+  'warpline.op': 'Operators',
+};
+
+/**
+ * @param {Row} parent
+ * @param {string} domain
+ * @param {string} note
+ */
+function rangeRow(parent, domain, note) {
+  const known = Object.keys(DOMAIN_LABELS).indexOf(domain);
+  const label = known >= 0 ? DOMAIN_LABELS[domain] : `NVTX ${domain}`;
+  return parent.child(`range ${domain}`, label, { order: known >= 0 ? known * 2 : 1, note });
+}
+
+export class Tree {
+  /**
+   * @param {Trace} trace
+   * @param {Float64Array} typeTimes
+   */
+  constructor(trace, typeTimes) {
+    this.trace = trace;
+    this.root = new Row(trace, undefined, '');
+    this.processes = trace.processes.map(({ title, note }, process) => {
+      const folded = process >= OPEN_PROCESSES;
+      const hint = `${title}\n${note}`;
+      const order = process;
+      return this.root.child(`${process}`, title, {
+        role: 'process',
+        process,
+        order,
+        hint,
+        folded,
+      });
+    });
+    /** The row in which an event type is at home. */
+    this.homes = trace.types.map((type) => this.#homeOf(type));
+    this.#fill(this.homes);
+    this.#fill(trace.types.map((type) => this.#mergedRowOf(type)));
+    this.#addKernelRows(typeTimes);
+    this.#addBusyTimes();
+    this.#arrange();
+    /** Every row, folded away or not. A link names rows by their index here. */
+    this.rows = this.root.descendants();
+    for (const row of this.rows) row.foldedAtFirst = row.folded;
+    this.gpus = this.rows.filter((row) => row.role === 'gpu');
+    /** @type {Row[]} */
+    this.shown = [];
+    this.height = 0;
+    this.layOut();
+  }
+
+  layOut() {
+    this.shown = this.root.descendants((row) => !row.folded);
+    this.height = 0;
+    for (const row of this.shown) {
+      row.top = this.height;
+      this.height += row.height;
+    }
+  }
+
+  /** @param {number} event */
+  homeOfEvent(event) {
+    return this.homes[this.trace.type[event]];
+  }
+
+  /**
+   * @param {number} process
+   * @param {number} device
+   */
+  #gpuRow(process, device) {
+    const name = this.trace.processes[process].devices[device]?.name ?? '';
+    const label = `GPU ${device}  ${name.replace(/^NVIDIA /, '')}`;
+    const hint = `${name}\nThe curve shows the share of time in which a kernel ran.`;
+    return this.processes[process].child(`gpu ${device}`, label, { role: 'gpu', order: 1, hint });
+  }
+
+  /**
+   * A GPU's only context needs no row of its own.
+   * @param {EventType} type
+   */
+  #contextRow({ process, device = 0, context = 0 }) {
+    const gpu = this.#gpuRow(process, device);
+    const label = this.trace.processes[process].contexts[context];
+    return label ? gpu.child(`context ${context}`, label, { role: 'group', order: 5 }) : gpu;
+  }
+
+  /** @param {EventType} type */
+  #hostHomeOf({ kind, process, thread = 0, track = '' }) {
+    const label = this.trace.processes[process].threads[thread] ?? `Thread ${thread}`;
+    const row = this.processes[process].child(`thread ${thread}`, label, {
+      role: 'group',
+      order: 2,
+    });
+    if (kind === 'range' || kind === 'mark') return rangeRow(row, track, '');
+    return row.child(track, track, { order: kind === 'collective' ? 7 : kind === 'call' ? 8 : 9 });
+  }
+
+  /** @param {EventType} type */
+  #homeOf(type) {
+    const { kind, process, device, stream = 0, track = '' } = type;
+    if (type.thread !== undefined) return this.#hostHomeOf(type);
+    if (device === undefined) return this.processes[process].child(track, track);
+    if (kind === 'migration') {
+      return this.#gpuRow(process, device)
+        .child('unified', 'Unified memory', { role: 'group', order: 6 })
+        .child(track, track, { maxLanes: MERGED_LANES });
+    }
+    const label = this.trace.processes[process].streams[stream] ?? `Stream ${stream}`;
+    const row = this.#contextRow(type).child(`stream ${stream}`, label, { order: 3 });
+    if (kind === 'projection') return rangeRow(row, track, 'on GPU');
+    if (kind === 'stuck') return row.child('stuck', 'Unfinished', { order: -2 });
+    if (type.untimed) return row.child('untimed', 'Untimed', { order: -1, note: 'at launch' });
+    return row;
+  }
+
+  /**
+   * The row that shows a type together with its like from all streams.
+   * @param {EventType} type
+   */
+  #mergedRowOf(type) {
+    const maxLanes = MERGED_LANES;
+    if (isTimedCompute(type)) {
+      return this.#contextRow(type).child('compute', 'Compute', { folded: true, maxLanes });
+    }
+    if (type.untimed || (type.kind !== 'copy' && type.kind !== 'memset')) return undefined;
+    const { track = '' } = type;
+    return this.#contextRow(type).child(track, track, { order: 1, maxLanes });
+  }
+
+  /** @param {(Row | undefined)[]} rowOfType */
+  #fill(rowOfType) {
+    const rows = [...new Set(rowOfType)].filter((row) => row !== undefined);
+    const numbers = new Map(rows.map((row, number) => [row, number]));
+    const buckets = Int32Array.from(rowOfType, (row) => (row && numbers.get(row)) ?? NONE);
+    partition(this.trace, buckets, rows.length).forEach((events, i) => (rows[i].events = events));
+  }
+
+  /**
+   * Under Compute, a row for each kernel, the longest first.
+   * @param {Float64Array} times
+   */
+  #addKernelRows(times) {
+    const { trace } = this;
+    const rowOfType = trace.types.map((type, index) => {
+      if (!isTimedCompute(type)) return undefined;
+      const { short, full } = trace.names[type.name];
+      const row = this.#mergedRowOf(type)?.child(`${type.name}`, short, { hint: full });
+      if (row) row.order -= times[index];
+      return row;
+    });
+    for (const compute of new Set(rowOfType.map((row) => row?.parent))) {
+      const rows = compute?.children ?? [];
+      const total = rows.reduce((sum, row) => sum + row.order, 0);
+      for (const row of rows) {
+        row.note = formatShare(row.order / total);
+        row.maxLanes = MERGED_LANES;
+      }
+    }
+    this.#fill(rowOfType);
+  }
+
+  #addBusyTimes() {
+    const { trace } = this;
+    const gpuOfType = trace.types.map((type) =>
+      isTimedCompute(type) ? this.#gpuRow(type.process, type.device ?? 0) : undefined,
+    );
+    this.#fill(gpuOfType);
+    for (const gpu of new Set(gpuOfType)) {
+      if (!gpu) continue;
+      gpu.busy = [unionOf(trace, gpu.events)];
+      gpu.events = new Uint32Array();
+    }
+    trace.processes.forEach(({ devices }, process) => {
+      for (const [device, { busy }] of Object.entries(devices)) {
+        if (!busy || !trace.digest) continue;
+        this.#gpuRow(process, Number(device)).busy = [fromBins(trace.digest.span, busy)];
+      }
+      const row = this.processes[process];
+      row.busy = row.children.flatMap((child) => child.busy);
+    });
+  }
+
+  #arrange() {
+    const { compare } = new Intl.Collator('en', { numeric: true });
+    for (const row of [this.root, ...this.root.descendants()]) {
+      row.children.sort((a, b) => a.order - b.order || compare(a.label, b.label));
+    }
+    /** @param {Row} thread */
+    const size = (thread) => thread.children.reduce((sum, row) => sum + row.events.length, 0);
+    for (const process of this.processes) {
+      const threads = process.children.filter((row) => row.role === 'group');
+      threads.sort((a, b) => size(b) - size(a));
+      for (const thread of threads.slice(OPEN_THREADS)) thread.folded = true;
+    }
+  }
+}

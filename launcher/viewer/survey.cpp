@@ -1,0 +1,76 @@
+#include "launcher/viewer/survey.h"
+
+#include <string_view>
+#include <unordered_set>
+
+#include "launcher/analysis/attribution.h"
+#include "launcher/model/trace.h"
+
+namespace warpline::viewer {
+namespace {
+
+// More than any page can hold, so there is no need to count on.
+constexpr size_t kMostShapes = size_t{1} << 20;
+
+template <typename Event>
+void Cover(const std::vector<Event>& events, Survey& survey) {
+  survey.events += events.size();
+  for (const Event& event : events) {
+    if (event.start_ns != 0)
+      survey.span.Add({event.start_ns, std::max(event.start_ns, event.end_ns)});
+  }
+}
+
+void SurveyBatch(const Batch& batch, Survey& survey) {
+  Cover(batch.calls, survey);
+  Cover(batch.work, survey);
+  Cover(batch.ranges, survey);
+  Cover(batch.migrations, survey);
+  Cover(batch.overheads, survey);
+  survey.events += batch.collectives.size();
+  for (const Range& range : batch.ranges) {
+    const Extent span{range.start_ns, range.end_ns};
+    if (range.kind == RangeKind::kCaptureWindow) survey.capture_windows.push_back(span);
+    if (range.kind == RangeKind::kSampleWindow) survey.sample_windows.push_back(span);
+  }
+  Extent kernels;
+  for (const Work& work : batch.work) {
+    if (work.timed() && IsCompute(batch.shape_of(work))) kernels.Add({work.start_ns, work.end_ns});
+  }
+  survey.kernels.Add(kernels);
+  survey.settled_ns.push_back(kernels.from_ns);
+}
+
+}  // namespace
+
+bool IsStepAfterLast(const Process& process, const Range& range) {
+  return range.unfinished && process.ending.kind == Ending::Kind::kExit &&
+         KindOfLabel(process, range) == LabelKind::kStep;
+}
+
+Survey SurveyProcess(Source& source) {
+  Survey survey;
+  std::unordered_set<size_t> shapes;
+  survey.account = ReadProcess(source, [&](const Batch& batch) {
+    SurveyBatch(batch, survey);
+    // A cut keeps a batch's shapes but may have taken away all work that had them.
+    std::vector<bool> seen(batch.shapes.size());
+    for (const Work& work : batch.work) {
+      if (seen[work.shape]) continue;
+      seen[work.shape] = true;
+      WorkShape shape = batch.shape_of(work);
+      shape.bytes = 0;
+      if (work.timed()) survey.devices.insert(shape.device);
+      const std::string_view bytes(reinterpret_cast<const char*>(&shape), sizeof(shape));
+      if (shapes.size() < kMostShapes) shapes.insert(std::hash<std::string_view>{}(bytes));
+    }
+  });
+  survey.varieties =
+      std::min<uint64_t>(survey.events, shapes.size() + source.process().names.size());
+  for (size_t i = survey.settled_ns.size(); i > 1; --i) {
+    survey.settled_ns[i - 2] = std::min(survey.settled_ns[i - 2], survey.settled_ns[i - 1]);
+  }
+  return survey;
+}
+
+}  // namespace warpline::viewer

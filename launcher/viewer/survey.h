@@ -1,0 +1,36 @@
+// A first look at a process, which decides whether the page can hold every event.
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <vector>
+
+#include "launcher/model/account.h"
+#include "launcher/model/source.h"
+#include "launcher/viewer/contents.h"
+
+namespace warpline::viewer {
+
+struct Survey {
+  Account account;
+  uint64_t events = 0;
+  uint64_t varieties = 0;  // Distinct names and launch shapes, which cost far more than events.
+  Extent span;
+  Extent kernels;
+  std::set<uint32_t> devices;  // Those that did work.
+  std::vector<Extent> capture_windows;
+  std::vector<Extent> sample_windows;
+  // For each batch, a time before which no kernel of it or of a later batch starts.
+  std::vector<uint64_t> settled_ns;
+};
+
+inline bool IsCompute(const WorkShape& shape) {
+  return shape.kind == WorkKind::kKernel || shape.kind == WorkKind::kGraph;
+}
+
+// --torch opens a step after the last one, which a program that ends well never closes.
+bool IsStepAfterLast(const Process& process, const Range& range);
+
+Survey SurveyProcess(Source& source);
+
+}  // namespace warpline::viewer
