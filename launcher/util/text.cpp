@@ -114,6 +114,15 @@ std::string Printable(std::string_view text) {
   return line;
 }
 
+std::string CsvText(std::string_view text) {
+  const size_t first = text.find_first_not_of(' ');
+  const bool formula = first != std::string_view::npos &&
+                       std::string_view("=+-@").find(text[first]) != std::string_view::npos;
+  std::string cell = formula ? "\"'" : "\"";
+  for (const char c : Printable(text)) cell.append(c == '"' ? 2 : 1, c);
+  return cell + '"';
+}
+
 size_t DisplayWidth(std::string_view text) {
   size_t width = 0;
   while (!text.empty()) {

@@ -20,6 +20,10 @@ std::string ValidUtf8(std::string_view text);
 // Valid UTF-8 on one line, with control characters escaped, so that it cannot steer a terminal.
 std::string Printable(std::string_view text);
 
+// A CSV cell, quoted and on one line. Text that a spreadsheet would run as a formula gets a ' in
+// front.
+std::string CsvText(std::string_view text);
+
 // The terminal columns that printable text takes.
 size_t DisplayWidth(std::string_view text);
 
