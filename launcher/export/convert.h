@@ -13,6 +13,8 @@ namespace warpline {
 // ".nvvp", ".pftrace", ".json", ".json.gz", ".html" or ".wlt"; empty for any other name.
 // nvprof's other usual endings (".nvprof", ".prof", ".sql", ".sqlite") count as .nvvp files.
 std::string ExportExtension(const std::string& path);
+// The same, but any other name is a UserError.
+std::string RequireExportExtension(const std::string& path);
 
 struct ConvertOptions {
   OutputRules output;  // The trace's own files are added to its inputs.

@@ -56,9 +56,7 @@ class NvvpSource : public Source {
   const std::string& Text(int64_t id) const { return process_.names[strings_[id]]; }
 
   void ReadDevices(const Profile& profile) {
-    std::string columns;
-    for (const DeviceColumn& column : kDeviceColumns) columns.append(column.name).append(" ");
-    for (Statement rows = profile.Rows("DEVICE", columns + "uuid name"); rows.Step();) {
+    for (Statement rows = profile.Rows("DEVICE", DeviceColumnNames() + "uuid name"); rows.Step();) {
       Device device;
       for (const DeviceColumn& column : kDeviceColumns) {
         const int64_t value = rows.Integer();

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "writer/records.h"
@@ -23,7 +24,7 @@ using ObjectId = std::array<uint32_t, 3>;
 enum MarkerFlags : uint8_t { kInstantMarker = 1, kStartMarker = 2, kEndMarker = 4 };
 inline constexpr int kColorIsValid = 2;
 inline constexpr int kAsynchronous = 1;
-inline constexpr int kNonBlockingStream = 2;
+enum StreamFlag : uint8_t { kBlockingStream = 1, kNonBlockingStream, kNullStream };
 
 struct DeviceColumn {
   std::string_view name;
@@ -61,5 +62,12 @@ inline constexpr DeviceColumn kDeviceColumns[] = {
     {"id", wlt::kDeviceId, 0},
     {"eccEnabled", wlt::kEccEnabled, 0},
 };
+
+// Each followed by a space.
+inline std::string DeviceColumnNames() {
+  std::string names;
+  for (const DeviceColumn& column : kDeviceColumns) names.append(column.name).append(" ");
+  return names;
+}
 
 }  // namespace warpline::nvvp
