@@ -7,6 +7,7 @@
 
 #include "launcher/cli/command.h"
 #include "launcher/model/trace.h"
+#include "launcher/util/output_file.h"
 
 namespace warpline {
 
@@ -23,6 +24,8 @@ struct ReportOptions {
   std::string demangling = "on";
   std::string layout;  // "warpline" or "nvprof". Empty is the name that we were started under.
   std::string top;     // Rows in a table; empty is the default.
+  bool full_names = false;
+  bool live = false;  // Printed at the end of a run, where nvprof's lines begin with "==PID==".
 
   // Whether a --print flag was given. With none, the summary is printed.
   bool names_a_report() const {
@@ -39,5 +42,6 @@ void CheckReportOptions(const ReportOptions& options);
 // Prints the reports asked for, any fault first and what the trace lacks last. It leaves
 // Trace::warnings to the caller. Returns each source's account. Throws UserError.
 std::vector<Account> PrintReports(Trace& trace, const ReportOptions& options, FILE* out);
+std::vector<Account> PrintReports(Trace& trace, const ReportOptions& options, OutputFile& out);
 
 }  // namespace warpline

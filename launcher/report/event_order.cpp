@@ -1,0 +1,107 @@
+#include "launcher/report/event_order.h"
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+#include <unordered_map>
+
+namespace warpline::report {
+namespace {
+
+class EventSplitter {
+ public:
+  EventSplitter(bool gpu, bool calls) : gpu_(gpu), calls_(calls) {}
+
+  void Split(const Batch& batch, const EventOrder::Visitor& visit) {
+    if (calls_) {
+      SplitRanges(batch, visit);
+      for (const Call& call : batch.calls) visit({call.start_ns, call});
+    }
+    if (!gpu_) return;
+    for (const Work& work : batch.work) {
+      if (work.timed()) visit({work.start_ns, ShapedWork{work, batch.shape_of(work)}});
+    }
+    for (const Migration& migration : batch.migrations) visit({migration.start_ns, migration});
+  }
+
+ private:
+  static auto Identity(const Range& range) {
+    return std::tuple(range.start_ns, range.thread, range.domain, range.name);
+  }
+
+  // A long range's start is given when first seen, or everything after it would wait for its end.
+  void SplitRanges(const Batch& batch, const EventOrder::Visitor& visit) {
+    const auto edge = [&](const Range& range, uint64_t time_ns, const char* what) {
+      visit({time_ns, RangeEdge{what, range.name, range.domain}});
+    };
+    for (const Range& range : batch.open_ranges) {
+      if (range.is_nvtx() && started_.insert(Identity(range)).second)
+        edge(range, range.start_ns, "Range start");
+    }
+    for (const Range& range : batch.ranges) {
+      if (range.kind == RangeKind::kMark) {
+        edge(range, range.start_ns, "Marker");
+      } else if (range.is_nvtx()) {
+        if (started_.erase(Identity(range)) == 0) edge(range, range.start_ns, "Range start");
+        if (!range.unfinished) edge(range, range.end_ns, "Range end");
+      }
+    }
+  }
+
+  bool gpu_;
+  bool calls_;
+  std::set<std::tuple<uint64_t, uint32_t, NameId, NameId>> started_;
+};
+
+// Graph launches, and all launches in nvprof's files, are named only by their GPU records.
+void NameLaunches(const Batch& batch, std::vector<Event>& events) {
+  std::unordered_map<uint32_t, NameId> kernels;
+  for (const Work& work : batch.work) {
+    if (const NameId name = batch.shape_of(work).name; name != 0 && work.correlation != 0)
+      kernels[work.correlation] = name;
+  }
+  for (Event& event : events) {
+    auto* call = std::get_if<Call>(&event.what);
+    if (call == nullptr) continue;
+    if (const auto found = kernels.find(call->correlation); found != kernels.end())
+      call->kernel = found->second;
+  }
+}
+
+}  // namespace
+
+Account EventOrder::Survey(const Visitor& visit) {
+  EventSplitter splitter(gpu_, calls_);
+  Account account = ReadProcess(source_, [&](const Batch& batch) {
+    uint64_t& earliest = earliest_ns_.emplace_back(UINT64_MAX);
+    splitter.Split(batch, [&](const Event& event) {
+      earliest = std::min(earliest, event.start_ns);
+      visit(event);
+    });
+    for (const Work& work : batch.work) {
+      if (calls_ && work.timed() && work.launch_ns != 0)
+        earliest = std::min(earliest, work.launch_ns);
+    }
+  });
+  for (size_t i = earliest_ns_.size(); i > 1; --i)
+    earliest_ns_[i - 2] = std::min(earliest_ns_[i - 2], earliest_ns_[i - 1]);
+  return account;
+}
+
+void EventOrder::InOrder(const Visitor& visit) {
+  EventSplitter splitter(gpu_, calls_);
+  std::vector<Event> waiting;
+  size_t batches = 0;
+  ReadProcess(source_, [&](const Batch& batch) {
+    splitter.Split(batch, [&](const Event& event) { waiting.push_back(event); });
+    if (calls_) NameLaunches(batch, waiting);
+    const uint64_t safe_ns = ++batches < earliest_ns_.size() ? earliest_ns_[batches] : UINT64_MAX;
+    std::ranges::stable_sort(waiting, {}, &Event::start_ns);
+    const auto unsafe = std::ranges::lower_bound(waiting, safe_ns, {}, &Event::start_ns);
+    std::for_each(waiting.begin(), unsafe, visit);
+    waiting.erase(waiting.begin(), unsafe);
+  });
+  std::ranges::for_each(waiting, visit);
+}
+
+}  // namespace warpline::report

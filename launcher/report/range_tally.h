@@ -1,0 +1,43 @@
+// nvprof's NVTX result: for each range, the GPU work that its thread launched inside it and the
+// calls that launched it.
+#pragma once
+
+#include <map>
+#include <string>
+#include <tuple>
+#include <unordered_map>
+#include <vector>
+
+#include "launcher/report/summary.h"
+
+namespace warpline::report {
+
+class RangeTally {
+ public:
+  using Key = std::tuple<uint32_t, std::string, std::string>;  // Thread, domain and name.
+  struct Contents {
+    Entry range;
+    Entries work;
+    Entries calls;
+  };
+
+  explicit RangeTally(const Process& process) : process_(process) {}
+
+  // For ReadOptions::tag_calls.
+  void Tag(Batch& batch);
+  void Add(const Batch& batch);
+  const std::map<Key, Contents>& ranges() const { return ranges_; }
+
+ private:
+  using Nest = std::vector<Contents*>;
+
+  Contents& ContentsOf(const Range& range);
+
+  const Process& process_;
+  std::map<Key, Contents> ranges_;
+  std::map<Nest, uint32_t> tags_ = {{{}, 0}};
+  std::vector<const Nest*> nests_ = {&tags_.begin()->first};  // By tag.
+  std::unordered_map<uint32_t, Call> awaiting_work_;          // By correlation.
+};
+
+}  // namespace warpline::report
