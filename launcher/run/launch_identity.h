@@ -1,6 +1,7 @@
 // Which job a launcher belongs to.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>

@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 #include <sys/wait.h>
 
-#include <cerrno>
-#include <cstring>
 #include <functional>
 #include <memory>
 
@@ -13,7 +11,7 @@
 #include "launcher/run/driver.h"
 #include "launcher/run/messages.h"
 #include "launcher/run/trace_folder.h"
-#include "launcher/util/error.h"
+#include "launcher/util/output_file.h"
 #include "writer/cuda_libraries.h"
 #include "writer/folder.h"
 #include "writer/job_label.h"
@@ -114,7 +112,9 @@ void ReportAndExport(const FinishedRun& run) {
   if (!recorded && !run.identity.shared) return RemoveUnusedTraceFolder(destination.folder);
 
   if (recorded && !destination.report_file.empty()) {
-    Attempt([&] { WriteReport(trace, run.options.report, destination.report_file); });
+    ReportOptions report = run.options.report;
+    report.live = true;
+    Attempt([&] { WriteReport(trace, report, destination.report_file); });
   }
   if (!destination.export_pattern.empty()) Attempt([&] { ExportAll(std::move(trace), run); });
   if (speaks) NameNextCommand(run);
@@ -134,13 +134,10 @@ void WriteReport(Trace& trace, const ReportOptions& options, const std::string& 
     PrintReports(trace, options, file == "%1" ? stdout : stderr);
     return;
   }
-  const auto close = [](FILE* stream) { std::fclose(stream); };
-  const std::unique_ptr<FILE, decltype(close)> out(std::fopen(file.c_str(), "we"));
-  if (out != nullptr) PrintReports(trace, options, out.get());
-  if (out == nullptr || std::fflush(out.get()) != 0 || std::ferror(out.get()) != 0) {
-    throw UserError(fmt::format("cannot write {}: {}. `warpline summary` prints the report again.",
-                                ShellWord(file), std::strerror(errno)));
-  }
+  // ReportFile has refused a file that may not be replaced.
+  OutputFile out(file, {.overwrite = true});
+  PrintReports(trace, options, out);
+  out.Commit();
 }
 
 }  // namespace warpline

@@ -1,6 +1,7 @@
 // Attaching to the driver, leaving it, clocks and ids.
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <mutex>
@@ -72,7 +73,7 @@ CUptiResult Attach() {
 }
 
 uint32_t ThreadId() {
-  thread_local const uint32_t system_id = gettid();
+  thread_local const uint32_t system_id = syscall(SYS_gettid);
   return thread_id_type == CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM ? system_id : pthread_self();
 }
 
