@@ -2,9 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
+
+#include "writer/format.h"
 
 namespace warpline::wlt {
 
@@ -29,5 +32,37 @@ std::vector<ProcessImage> ListProcessImages(const std::string& folder);
 // Notes how a child on this host ended, given waitpid's status. Does nothing if the child recorded
 // nothing, or if its trace already says so.
 void RecordEnding(const std::string& folder, uint32_t pid, int wait_status);
+
+// The rest is for the recorder and the reader.
+
+inline constexpr char kLiveSuffix[] = ".live";
+inline constexpr char kEndingSuffix[] = ".end";
+
+// HOST.PID.START
+std::string StemOf(const FileHeader& header);
+std::string SegmentPath(const std::string& path_stem, uint32_t number);
+
+struct ImageFiles {
+  std::map<uint32_t, std::string> segments;  // Paths by number.
+  std::string live;
+  std::string ending;
+  std::optional<FileHeader> header;  // From any file that has a good one.
+  bool replaced = false;             // A later image has the same process.
+
+  std::vector<std::string> paths() const;
+};
+
+// By stem. Only stems that begin with `prefix` are looked at.
+std::map<std::string, ImageFiles> FindImageFiles(const std::string& folder,
+                                                 const std::string& prefix = {});
+
+bool IsGoodHeader(const FileHeader& header);
+// Never waits, so it may fail for the live file of a running process.
+std::optional<FileHeader> ReadGoodHeader(const std::string& path);
+
+// For a process that we cannot look at: whether its live file was written to a moment ago.
+bool HasRecentHeartbeat(const LiveHead& head);
+
+void WriteEndingFile(const std::string& folder, FileHeader header, EndingKind kind, uint32_t code);
 
 }  // namespace warpline::wlt

@@ -14,6 +14,11 @@
 
 namespace warpline::wlt {
 
+class Stage;
+struct Slot;
+enum class RecordKind : uint16_t;
+enum class WriterClass : uint8_t;
+
 struct RecorderOptions {
   std::string folder;      // Absolute; created if missing.
   uint64_t max_bytes = 0;  // Recording stops at this size. 0 is no limit, here and below.
@@ -31,8 +36,13 @@ struct RecorderOptions {
 uint64_t NowNs();
 
 // One thread's way into the trace. Only one thread may use it at a time.
-class ThreadWriter {
+class alignas(64) ThreadWriter {
  public:
+  ThreadWriter(Stage& stage, uint32_t thread, WriterClass writer_class);
+  ~ThreadWriter();
+  ThreadWriter(const ThreadWriter&) = delete;
+  ThreadWriter& operator=(const ThreadWriter&) = delete;
+
   // Shows the call that the thread is in, or its unwritten run of polls, to readers of a running
   // or killed process. Append(Call) and ClearCurrent withdraw it.
   void SetCurrent(const Call& call);
@@ -45,12 +55,31 @@ class ThreadWriter {
   void Append(const Overhead& overhead);
   void Append(const LaunchCount& count);
   void Append(const Collective& collective);
+
+ private:
+  friend class Recorder;
+
+  void AppendFact(std::string_view encoded);
+  void Write(RecordKind kind, std::string_view fixed, std::string_view text);
+  bool NextBlock();
+
+  Stage& stage_;
+  char* block_ = nullptr;
+  uint32_t* committed_ = nullptr;
+  Slot* slot_ = nullptr;
+  uint32_t room_ = 0;
+  uint32_t version_ = 1;  // Odd, so never 0.
+  uint32_t block_index_ = 0;
+  const uint32_t thread_;
+  const WriterClass class_;
 };
 
 class Recorder {
  public:
   // Returns null and sets `error` if the folder cannot be written.
   static std::unique_ptr<Recorder> Open(const RecorderOptions& options, std::string& error);
+  // Closes with status 0 if need be. No writer may be in use any more.
+  ~Recorder();
 
   // A patient writer waits briefly for room where another drops the record: it is for the
   // tracer's own threads. Never null; usable, to no effect, after recording has stopped.
@@ -73,6 +102,12 @@ class Recorder {
   // For a forked child: lets go of the parent's descriptors. Async-signal-safe. The child must
   // not use or destroy the recorder or its writers afterwards.
   void AbandonAfterFork();
+
+ private:
+  struct State;
+  explicit Recorder(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace warpline::wlt

@@ -1,0 +1,26 @@
+// What the operating system says about this host and its processes.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "writer/format.h"
+
+namespace warpline::wlt {
+
+uint64_t WallNs();
+uint32_t ThreadId();
+std::string HostName();
+
+// The fields that name this process, with the calling thread as the recorder's.
+FileHeader DescribeThisProcess();
+
+enum class Presence : uint8_t {
+  kElsewhere,  // On another machine or in another container, where we cannot look.
+  kRecording,
+  kReplaced,  // The process lives, but its recorder's thread does not: exec, or a clean end.
+  kGone,
+};
+Presence FindProcess(const FileHeader& header);
+
+}  // namespace warpline::wlt
