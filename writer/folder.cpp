@@ -1,6 +1,5 @@
 #include "writer/folder.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -10,13 +9,14 @@
 #include <cctype>
 #include <cerrno>
 #include <charconv>
-#include <memory>
 
 #include "writer/bytes.h"
 #include "writer/chunk_packer.h"
 #include "writer/host.h"
+#include "writer/paths.h"
 #include "writer/recorder.h"
 #include "writer/signal_word.h"
+#include "writer/values.h"
 
 namespace warpline::wlt {
 namespace {
@@ -143,15 +143,12 @@ bool HasRecentHeartbeat(const LiveHead& head) {
 std::map<std::string, ImageFiles> FindImageFiles(const std::string& folder,
                                                  const std::string& prefix) {
   std::map<std::string, ImageFiles> images;
-  const auto close_listing = [](DIR* listing) { closedir(listing); };
-  const std::unique_ptr<DIR, decltype(close_listing)> listing(opendir(folder.c_str()));
-  if (listing == nullptr) return images;
   const std::string base = folder.ends_with('/') ? folder : folder + "/";
-  while (const dirent* entry = readdir(listing.get())) {
-    const auto name = ParseName(entry->d_name);
+  for (const std::string& entry : ListNames(folder)) {
+    const auto name = ParseName(entry);
     if (!name || !name->stem.starts_with(prefix)) continue;
     ImageFiles& image = images[name->stem];
-    const std::string path = base + entry->d_name;
+    const std::string path = base + entry;
     if (name->kind == FileKind::kSegment) image.segments[name->segment] = path;
     if (name->kind == FileKind::kLive) image.live = path;
     if (name->kind == FileKind::kEnding) image.ending = path;
@@ -169,7 +166,7 @@ std::map<std::string, ImageFiles> FindImageFiles(const std::string& folder,
 bool IsTraceFile(const std::string& path) {
   struct stat status {};
   if (lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return false;
-  const auto name = ParseName(std::string_view(path).substr(path.rfind('/') + 1));
+  const auto name = ParseName(BaseName(path));
   // A full disk leaves empty files, and opening a running process's live file would disturb it.
   const auto size = static_cast<size_t>(status.st_size);
   if (name && (size == 0 || (name->kind == FileKind::kLive && size == sizeof(LiveFile)))) {
@@ -183,6 +180,8 @@ std::vector<ProcessImage> ListProcessImages(const std::string& folder) {
   for (const auto& [stem, image] : FindImageFiles(folder)) {
     if (!image.header) continue;
     const FileHeader& header = *image.header;
+    std::vector<std::string> files = image.paths();
+    if (!image.live.empty()) std::ranges::rotate(files, files.end() - 1);
     list.push_back({.stem = stem,
                     .host = PaddedText(header.host),
                     .pid = header.pid,
@@ -190,7 +189,7 @@ std::vector<ProcessImage> ListProcessImages(const std::string& folder) {
                     .job = PaddedText(header.job),
                     .rank = header.rank == kNoRank ? std::nullopt : std::optional(header.rank),
                     .running = IsRunning(image, header),
-                    .files = image.paths()});
+                    .files = std::move(files)});
   }
   std::ranges::stable_sort(list, {}, &ProcessImage::start_ns);
   return list;

@@ -20,7 +20,8 @@ struct ProcessImage {
   std::string job;  // As given in RecorderOptions.
   std::optional<uint32_t> rank;
   bool running = false;
-  std::vector<std::string> files;  // Paths of all that is its own.
+  // Paths of all that is its own. Copied in this order while it runs, they make a whole trace.
+  std::vector<std::string> files;
 };
 
 // Whether Warpline wrote this regular file: a single-file trace, or one of a folder's files.

@@ -1,9 +1,7 @@
 #include "writer/host.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -11,8 +9,10 @@
 #include <ctime>
 
 #include "writer/bytes.h"
+#include "writer/paths.h"
 #include "writer/recorder.h"
 #include "writer/signal_word.h"
+#include "writer/values.h"
 
 namespace warpline::wlt {
 namespace {
@@ -21,15 +21,6 @@ uint64_t ReadClock(clockid_t clock) {
   timespec now{};
   clock_gettime(clock, &now);
   return static_cast<uint64_t>(now.tv_sec) * kSecond + now.tv_nsec;
-}
-
-std::string ReadSmallFile(const std::string& path) {
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return {};
-  std::array<char, 1024> buffer;
-  const ssize_t length = read(descriptor, buffer.data(), buffer.size());
-  close(descriptor);
-  return {buffer.data(), static_cast<size_t>(std::max<ssize_t>(length, 0))};
 }
 
 uint64_t MachineId() {
@@ -75,12 +66,6 @@ uint64_t NowNs() {
 }
 
 uint32_t ThreadId() { return static_cast<uint32_t>(syscall(SYS_gettid)); }
-
-std::string HostName() {
-  utsname names{};
-  uname(&names);
-  return names.nodename;
-}
 
 FileHeader DescribeThisProcess() {
   FileHeader header{.start_ns = NowNs(),

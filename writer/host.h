@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 
 #include "writer/format.h"
 
@@ -10,7 +9,6 @@ namespace warpline::wlt {
 
 uint64_t WallNs();
 uint32_t ThreadId();
-std::string HostName();
 
 // The fields that name this process, with the calling thread as the recorder's.
 FileHeader DescribeThisProcess();

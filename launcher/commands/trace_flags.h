@@ -11,10 +11,12 @@
 
 namespace warpline {
 
+inline void PrintWarning(const std::string& warning) {
+  std::fprintf(stderr, "warpline: warning: %s\n", Printable(warning).c_str());
+}
+
 inline void PrintWarnings(const Trace& trace) {
-  for (const std::string& warning : trace.warnings) {
-    std::fprintf(stderr, "warpline: warning: %s\n", Printable(warning).c_str());
-  }
+  for (const std::string& warning : trace.warnings) PrintWarning(warning);
 }
 
 // --from, --to, --range and --rank.
@@ -61,7 +63,7 @@ struct TraceFlags {
 
   // Prints the trace's warnings to stderr. Throws UserError.
   Trace Open() const {
-    Trace trace = OpenTrace(paths, cut);
+    Trace trace = OpenTrace(paths, cut, PrintWarning);
     PrintWarnings(trace);
     return trace;
   }

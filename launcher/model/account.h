@@ -24,7 +24,7 @@ struct StreamBacklog {
   std::string oldest;  // Mangled kernel name.
   uint64_t since_ns = 0;
   uint64_t queued = 0;                    // Launches behind it,
-  std::vector<std::string> queued_names;  // and the first few names among them.
+  std::vector<std::string> queued_names;  // and the first few different names among them.
 };
 
 struct BlockedThread {
@@ -45,6 +45,8 @@ struct Account {
   uint64_t kernels = 0;            // Timed or not. In light mode, the exact count.
   uint64_t untimed_kernels = 0;
   uint64_t dropped = 0;
+  uint64_t capture_windows = 0;
+  bool is_cut = false;  // Only a part of the process was read.
   // How far GPU work seems to start before its launch, at worst.
   uint64_t gpu_clock_lead_ns = 0;
   std::vector<FailedCalls> errors;

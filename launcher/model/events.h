@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <tuple>
 #include <vector>
 
 #include "launcher/model/names.h"
@@ -36,6 +37,7 @@ struct Call {
   CallKind kind = CallKind::kOther;
   bool captured = false;    // Went into a graph, so no GPU work follows.
   bool unfinished = false;  // Never returned; end_ns is the end of the record.
+  bool nested = false;      // Another call has the same correlation, and stands for both.
 
   bool failed() const { return result != 0 && result != wlt::kNotReady; }
 };
@@ -83,12 +85,31 @@ struct Batch {
   // Ranges that go on past this batch, with end_ns 0. Any range around one of this batch's calls
   // is here or in `ranges`.
   std::vector<Range> open_ranges;
+  // For the linker: the correlations of calls that have begun, but come in a later batch.
+  std::vector<uint32_t> open_calls;
   std::vector<Migration> migrations;
   std::vector<Overhead> overheads;
   std::vector<LaunchCount> launch_counts;
   std::vector<Collective> collectives;
 
   const WorkShape& shape_of(const Work& item) const { return shapes[item.shape]; }
+
+  // Applies `visit` to each of the vectors.
+  template <typename Self, typename Visit>
+  static void ForEachList(Self& batch, const Visit& visit) {
+    std::apply([&](auto&... list) { (visit(list), ...); },
+               std::tie(batch.calls, batch.work, batch.shapes, batch.ranges, batch.open_ranges,
+                        batch.open_calls, batch.migrations, batch.overheads, batch.launch_counts,
+                        batch.collectives));
+  }
+  void Clear() {
+    ForEachList(*this, [](auto& list) { list.clear(); });
+  }
+  bool empty() const {
+    size_t rows = 0;
+    ForEachList(*this, [&](const auto& list) { rows += list.size(); });
+    return rows == shapes.size() + open_calls.size();
+  }
 };
 
 }  // namespace warpline

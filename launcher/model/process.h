@@ -1,6 +1,7 @@
 // What is known about a traced process apart from its events.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <map>
@@ -33,6 +34,7 @@ struct Stream {
 };
 
 struct Ending {
+  // The numbers are those of wlt::EndingKind.
   enum class Kind : uint8_t {
     kExit,    // Through exit or a return from main, with everything flushed.
     kAbrupt,  // Exited without running exit handlers, as by _exit.
@@ -49,6 +51,12 @@ struct Note {
   wlt::NoteLevel level = wlt::NoteLevel::kRemark;
   std::string text;
 };
+
+// Properties that come from reading a trace rather than from recording it.
+inline constexpr char kStoppedProperty[] =
+    "stopped";  // Why the record ends before the process did.
+// Launches that lack GPU work already have their untimed work, so the linker adds none.
+inline constexpr char kReconciledProperty[] = "reconciled";
 
 struct Process {
   std::string path;  // Where it was read from, for messages.
@@ -75,6 +83,15 @@ struct Process {
     return found == properties.end() ? std::string() : found->second;
   }
   bool is_light() const { return property(wlt::property::kMode) == "light"; }
+
+  // Returns false, and adds nothing, if the process already has that note.
+  bool AddNote(wlt::NoteLevel level, const std::string& text) {
+    if (std::ranges::find(notes, text, &Note::text) != notes.end()) return false;
+    if (notes.size() >= kMaxNotes) return false;
+    notes.push_back({level, text});
+    return true;
+  }
+  static constexpr size_t kMaxNotes = 256;
 };
 
 }  // namespace warpline

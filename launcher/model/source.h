@@ -3,17 +3,13 @@
 
 #include <cstdint>
 #include <functional>
-#include <limits>
+#include <optional>
 
 #include "launcher/model/events.h"
 #include "launcher/model/process.h"
+#include "launcher/model/selection.h"
 
 namespace warpline {
-
-struct TimeSpan {
-  uint64_t from_ns = 0;
-  uint64_t to_ns = std::numeric_limits<uint64_t>::max();
-};
 
 // One process of a trace. It holds no open file between reads, and may be read many times.
 // Different sources may be read on different threads at once.
@@ -27,6 +23,17 @@ class Source {
   // Gives at least the events that touch `span`, not yet linked: Work's launch_ns, thread and tag
   // are unset. The handler may change the batch or take its contents.
   virtual void Read(TimeSpan span, const std::function<void(Batch&)>& handler) = 0;
+
+  // Two short cuts that a source may offer. The first gives at least the events that touch the
+  // selection, their calls and their GPU work; the second at least the ranges.
+  virtual void ReadAround(const Selection& /*selection*/,
+                          const std::function<void(Batch&)>& handler) {
+    Read({}, handler);
+  }
+  virtual void ReadRanges(const std::function<void(Batch&)>& handler) { Read({}, handler); }
+
+  // The part that ReadProcess gives, if not all.
+  std::optional<Selection> selection;
 };
 
 }  // namespace warpline

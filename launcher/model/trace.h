@@ -24,14 +24,18 @@ struct Cut {
 };
 
 struct Trace {
-  // By rank, host, pid and start. Each gives only what is inside the cut.
+  // By rank, host, pid and start. ReadProcess gives only what is inside the cut.
   std::vector<std::unique_ptr<Source>> sources;
   uint64_t origin_ns = 0;  // The earliest start of any process, cut or not.
   std::vector<std::string> warnings;
+  bool lacks_processes = false;  // Some were unreadable, and a warning names them.
 };
 
-// Opens folders, single files and nvprof files, told apart by content. Throws UserError.
-Trace OpenTrace(const std::vector<std::string>& paths, const Cut& cut = {});
+// Opens folders, single files and nvprof files, told apart by content. Throws UserError. Damage
+// that shows only while events are read becomes a note of its process, and goes to `warn_later`.
+using WarningHandler = std::function<void(const std::string&)>;
+Trace OpenTrace(const std::vector<std::string>& paths, const Cut& cut = {},
+                const WarningHandler& warn_later = {});
 
 struct ReadOptions {
   // Sees each batch first and may set Call::tag, which the call's GPU work then inherits.
@@ -44,6 +48,9 @@ struct ReadOptions {
 // came appears as untimed work.
 Account ReadProcess(Source& source, const std::function<void(const Batch&)>& handler,
                     const ReadOptions& options = {});
+
+// For a Progress that spans the reading of all processes.
+uint64_t EstimateEvents(const Trace& trace);
 
 // Calls `visit` with each index into trace.sources, on all cores at once and in rising order of
 // start, under one progress bar. Rethrows the first exception.

@@ -1,0 +1,173 @@
+#include "launcher/model/account_text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#include "launcher/util/text.h"
+
+namespace warpline {
+namespace {
+
+std::string SignalName(int number) {
+  constexpr std::pair<int, const char*> kNames[] = {
+      {SIGHUP, "SIGHUP"},   {SIGINT, "SIGINT"},   {SIGQUIT, "SIGQUIT"}, {SIGILL, "SIGILL"},
+      {SIGTRAP, "SIGTRAP"}, {SIGABRT, "SIGABRT"}, {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},
+      {SIGKILL, "SIGKILL"}, {SIGUSR1, "SIGUSR1"}, {SIGSEGV, "SIGSEGV"}, {SIGUSR2, "SIGUSR2"},
+      {SIGPIPE, "SIGPIPE"}, {SIGALRM, "SIGALRM"}, {SIGTERM, "SIGTERM"}, {SIGXCPU, "SIGXCPU"},
+      {SIGXFSZ, "SIGXFSZ"}};
+  for (const auto& [known, name] : kNames) {
+    if (known == number) return name;
+  }
+  return fmt::format("signal {}", number);
+}
+
+std::string KernelText(const std::string& mangled) { return Printable(ShortKernelName(mangled)); }
+
+std::string KernelList(std::vector<std::string> names) {
+  std::ranges::transform(names, names.begin(), KernelText);
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
+std::string TimeIn(const Process& process, uint64_t time_ns) {
+  return FormatDuration(static_cast<double>(time_ns - std::min(time_ns, process.start_ns)));
+}
+
+std::string Since(const Process& process, uint64_t time_ns) {
+  if (time_ns == 0) return "since an unknown time";
+  const uint64_t length_ns = process.end_ns - std::min(time_ns, process.end_ns);
+  return fmt::format("since {} (for {})", TimeIn(process, time_ns),
+                     FormatDuration(static_cast<double>(length_ns)));
+}
+
+std::string Labelled(std::string_view noun, uint32_t id, const std::string& label) {
+  const std::string text = fmt::format("{} {}", noun, id);
+  return label.empty() ? text : fmt::format("{} ({})", text, Printable(label));
+}
+
+std::string ThreadText(const Process& process, uint32_t thread) {
+  const auto found = process.thread_labels.find(thread);
+  return Labelled("Thread", thread, found == process.thread_labels.end() ? "" : found->second);
+}
+
+std::string StreamText(const Process& process, uint32_t stream) {
+  if (stream == 0) return "Unknown stream";
+  const auto found = process.streams.find(stream);
+  return Labelled("Stream", stream, found == process.streams.end() ? "" : found->second.label);
+}
+
+std::string WhyNoKernels(const Process& process, const Account& account) {
+  if (process.property(wlt::property::kGpuTrace) == "off") {
+    return "GPU tracing was off. Record with --trace gpu,api.";
+  }
+  if (account.is_cut) return "none lies in the part chosen. Widen --from, --to or --range.";
+  if (!process.property(kStoppedProperty).empty()) return "recording stopped before the first.";
+  if (process.property(wlt::property::kFromStart) == "off" && account.capture_windows == 0) {
+    return "recording was never started. Call cudaProfilerStart, or record without "
+           "--profile-from-start off, --delay and --capture-range.";
+  }
+  if (account.launches > account.captured_launches) {
+    return "only graphs were launched, and their nodes were not timed one by one. Record with "
+           "--timer cupti --graph-trace node.";
+  }
+  if (account.launches != 0) return "all launches went into a graph that was never launched.";
+  if (!account.errors.empty()) {
+    const FailedCalls& first = account.errors.front();
+    return fmt::format("none was launched, and {} failed with {}.", Printable(first.function),
+                       first.error);
+  }
+  if (account.capture_windows != 0) {
+    return "none was launched while recording was on. Check where it starts and stops.";
+  }
+  if (!account.missing.empty()) return "the part of the trace that is left has none.";
+  return "the process used CUDA but launched none.";
+}
+
+}  // namespace
+
+std::string ProcessTitle(const Process& process) {
+  std::string place = fmt::format("pid {}", process.pid);
+  if (!process.host.empty()) place += " on " + Printable(process.host);
+  if (process.rank) place += fmt::format(", rank {}", *process.rank);
+  return fmt::format("{} ({})", process.program.empty() ? "process" : Printable(process.program),
+                     place);
+}
+
+std::string EndingKeyword(const Ending& ending) {
+  constexpr std::array kKeywords = {"exit", "abrupt_exit", "signal", "exec", "running", "cut_off"};
+  return kKeywords.at(static_cast<size_t>(ending.kind));
+}
+
+std::string DescribeEnding(const Ending& ending) {
+  switch (ending.kind) {
+    case Ending::Kind::kExit:
+      return fmt::format("exited with status {}", ending.code);
+    case Ending::Kind::kAbrupt:
+      return fmt::format("exited with status {} without running exit handlers (_exit or exec)",
+                         ending.code);
+    case Ending::Kind::kSignal:
+      return "was killed by " + SignalName(ending.code);
+    case Ending::Kind::kExec:
+      return "was replaced by another program (exec)";
+    case Ending::Kind::kRunning:
+      return "is still running";
+    default:
+      return "was cut off: it was killed, crashed or called _exit, or its trace is unfinished";
+  }
+}
+
+bool IsComplete(const Process& process, const Account& account) {
+  return process.ending.kind == Ending::Kind::kExit && account.missing.empty();
+}
+
+std::string FaultBanner(const Process& process, const Account& account) {
+  if (!account.fault) return {};
+  const FailedCalls& seen = account.fault->first_seen;
+  const std::vector<std::string>& suspects = account.fault->suspects;
+  std::string text = fmt::format("GPU fault: {} in {}\n", seen.error, ProcessTitle(process));
+  text += fmt::format("  First seen by {}, called at {} on thread {}.\n", Printable(seen.function),
+                      TimeIn(process, seen.first_ns), seen.first_thread);
+  if (suspects.empty()) {
+    text += "  The trace does not show which kernel caused it.\n";
+  } else {
+    text += fmt::format("  {} in flight: {}\n", suspects.size() == 1 ? "Kernel" : "Kernels",
+                        KernelList(suspects));
+  }
+  return text + "  Run the program under compute-sanitizer to find the line.\n";
+}
+
+std::string HangReport(const Process& process, const Account& account) {
+  std::string text;
+  for (const StreamBacklog& backlog : account.backlogs) {
+    text += fmt::format("{}: {} unfinished {}", StreamText(process, backlog.stream),
+                        KernelText(backlog.oldest), Since(process, backlog.since_ns));
+    text += backlog.queued == 0
+                ? ", with nothing queued behind it\n"
+                : fmt::format(", with {} queued behind it: {}\n", FormatCount(backlog.queued),
+                              KernelList(backlog.queued_names));
+  }
+  for (const BlockedThread& blocked : account.blocked_threads) {
+    text += fmt::format("{}: blocked in {} {}\n", ThreadText(process, blocked.thread),
+                        Printable(blocked.function), Since(process, blocked.since_ns));
+  }
+  return text;
+}
+
+std::string GapReport(const Process& process, const Account& account) {
+  std::string text;
+  if (process.ending.kind != Ending::Kind::kExit) {
+    text += fmt::format("The process {}.\n", DescribeEnding(process.ending));
+  }
+  for (const std::string& sentence : account.missing) text += Printable(sentence) + "\n";
+  if (account.kernels == 0) {
+    text += fmt::format("No kernels were recorded: {}\n", WhyNoKernels(process, account));
+  }
+  for (const Note& note : process.notes) {
+    if (note.level == wlt::NoteLevel::kRemark) text += Printable(note.text) + "\n";
+  }
+  return text;
+}
+
+}  // namespace warpline

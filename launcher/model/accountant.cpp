@@ -1,0 +1,178 @@
+#include "launcher/model/accountant.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "launcher/model/cuda_errors.h"
+#include "launcher/util/text.h"
+
+namespace warpline {
+namespace {
+
+std::string DescribeLoss(wlt::Loss loss, uint64_t count) {
+  const std::string records = Counted(count, "record");
+  switch (loss) {
+    case wlt::Loss::kStageFull:
+      return records + " had to be dropped because the disk did not keep up. Record to a faster " +
+             "disk, or with --mode light.";
+    case wlt::Loss::kCuptiDropped:
+      return "CUPTI dropped " + records + " for want of buffer space. Raise --device-buffer-size.";
+    case wlt::Loss::kEventPool:
+      return "The event timer dropped " + records + " because too much work was outstanding.";
+    case wlt::Loss::kNamesFull:
+      return Counted(count, "name") + " did not fit into the recorder's table, so some records " +
+             "have none.";
+    default:
+      return records + " from NVTX had to be dropped because too many came before CUDA started.";
+  }
+}
+
+}  // namespace
+
+void Accountant::Add(const Batch& batch) {
+  account_.events += batch.calls.size() + batch.work.size();
+  AddCalls(batch);
+  AddWork(batch);
+  for (const Range& range : batch.ranges) {
+    account_.events += range.is_nvtx() ? 1 : 0;
+    account_.capture_windows += range.kind == RangeKind::kCaptureWindow ? 1 : 0;
+  }
+  for (const LaunchCount& count : batch.launch_counts) {
+    counted_launches_ += count.in_graph ? 0 : count.count;
+    counted_kernels_ += count.kernel == 0 ? 0 : count.count;
+  }
+}
+
+void Accountant::AddCalls(const Batch& batch) {
+  uint64_t launches = 0;
+  for (const Call& call : batch.calls) {
+    if (call.result != 0 || call.unfinished || call.kind == CallKind::kWait) [[unlikely]] {
+      AddRareCall(call);
+    } else if ((call.kind == CallKind::kKernelLaunch || call.kind == CallKind::kGraphLaunch) &&
+               !call.nested) {
+      ++launches;
+      if (call.captured) ++account_.captured_launches;
+    }
+  }
+  account_.launches += launches;
+}
+
+void Accountant::AddRareCall(const Call& call) {
+  const std::string& function = process_.names[call.function];
+  if (call.unfinished) {
+    account_.blocked_threads.push_back({call.thread, function, call.start_ns});
+  } else if (call.result == 0) {
+    // After a reset, waits succeed again and say nothing about the work that faulted.
+    if (!fault_call_) streams_.AddSuccessfulWait(call, function);
+  } else if (call.failed()) {
+    FailedCalls& failed = failures_[{call.function, call.result}];
+    if (failed.count == 0 || call.start_ns < failed.first_ns) {
+      const std::string error = CudaErrorName(call.result, wlt::IsRuntimeCall(function));
+      failed = {function, error, call.result, failed.count, call.start_ns, call.thread};
+    }
+    failed.count += call.count;
+    const bool is_first = !fault_call_ || call.end_ns < fault_call_->end_ns ||
+                          (call.thread == fault_call_->thread &&
+                           call.start_ns < fault_call_->start_ns);  // Around it.
+    if (is_first && wlt::IsGpuFault(call.result)) fault_call_ = call;
+  }
+}
+
+void Accountant::AddWork(const Batch& batch) {
+  shape_times_.assign(batch.shapes.size(), {});
+  uint64_t lead_ns = account_.gpu_clock_lead_ns;
+  for (const Work& work : batch.work) {
+    const uint64_t order_ns = work.launch_ns != 0 ? work.launch_ns : work.start_ns;
+    if (!work.timed()) [[unlikely]] {
+      const WorkShape& shape = batch.shape_of(work);
+      ++(shape.kind == WorkKind::kKernel ? account_.untimed_kernels : untimed_others_);
+      streams_.AddUntimed(shape, order_ns, work.start_ns);
+      continue;
+    }
+    ShapeTimes& times = shape_times_[work.shape];
+    ++times.count;
+    times.order_ns = std::max(times.order_ns, order_ns);
+    times.end_ns = std::max(times.end_ns, work.end_ns);
+    if (order_ns > work.start_ns) lead_ns = std::max(lead_ns, order_ns - work.start_ns);
+  }
+  account_.gpu_clock_lead_ns = lead_ns;
+  for (size_t i = 0; i < shape_times_.size(); ++i) {
+    const ShapeTimes& times = shape_times_[i];
+    if (times.count == 0) continue;
+    if (batch.shapes[i].kind == WorkKind::kKernel) account_.kernels += times.count;
+    streams_.AddTimed(batch.shapes[i], times.order_ns, times.end_ns);
+  }
+}
+
+void Accountant::AddGraphWithoutWork(uint32_t stream, uint64_t launch_ns) {
+  streams_.AddUntimed({.stream = stream, .kind = WorkKind::kGraph}, launch_ns, 0);
+}
+
+Account Accountant::Finish() {
+  account_.kernels += account_.untimed_kernels;
+  if (process_.is_light()) {
+    account_.kernels = counted_kernels_;
+    account_.launches = counted_launches_;
+  }
+  for (const auto& [key, failed] : failures_) account_.errors.push_back(failed);
+  std::ranges::stable_sort(account_.errors, {}, &FailedCalls::first_ns);
+  if (fault_call_) account_.fault = DescribeFault(*fault_call_);
+  account_.backlogs = streams_.Backlogs(process_.names);
+  std::ranges::sort(account_.blocked_threads, {}, &BlockedThread::thread);
+  // What was under way when recording stopped, or when a sample window closed, was not stuck.
+  const bool stopped = !process_.property(kStoppedProperty).empty();
+  if (stopped || process_.is_light()) account_.backlogs.clear();
+  if (stopped) account_.blocked_threads.clear();
+  ListMissing();
+  return std::move(account_);
+}
+
+Fault Accountant::DescribeFault(const Call& call) const {
+  Fault fault{failures_.at({call.function, call.result})};
+  if (process_.is_light()) return fault;  // The kernel most likely ran outside any sample.
+  fault.suspects = streams_.Suspects(process_.names, call.end_ns);
+  // With CUDA_LAUNCH_BLOCKING, a launch reports its own kernel's fault.
+  if (fault.suspects.empty() && call.kernel != 0) fault.suspects = {process_.names[call.kernel]};
+  if (fault.suspects.empty()) fault.suspects = streams_.LastKernels(process_.names, call.end_ns);
+  return fault;
+}
+
+void Accountant::ListMissing() {
+  for (size_t i = 0; i < process_.losses.size(); ++i) {
+    const auto loss = static_cast<wlt::Loss>(i);
+    if (process_.losses[i] == 0) continue;
+    if (loss != wlt::Loss::kNamesFull) account_.dropped += process_.losses[i];
+    account_.missing.push_back(DescribeLoss(loss, process_.losses[i]));
+  }
+  const uint64_t kernels = account_.untimed_kernels;
+  if (kernels + untimed_others_ != 0 && !process_.is_light()) {
+    std::string what = kernels == 0 ? "" : Counted(kernels, "kernel");
+    if (untimed_others_ != 0) {
+      what += (kernels == 0 ? "" : " and ") + Counted(untimed_others_, "other GPU operation");
+    }
+    account_.missing.push_back(fmt::format("{} {} no GPU time: {}.", what,
+                                           kernels + untimed_others_ == 1 ? "has" : "have",
+                                           WhyUntimed()));
+  }
+  for (const Note& note : process_.notes) {
+    if (note.level == wlt::NoteLevel::kIncomplete) account_.missing.push_back(note.text);
+  }
+}
+
+std::string Accountant::WhyUntimed() const {
+  if (process_.property(wlt::property::kTimer) == "none") return "no timer could be started";
+  if (account_.fault) return "the GPU fault came first";
+  if (!process_.property(kStoppedProperty).empty()) return "recording stopped first";
+  if (account_.dropped != 0) return "records were dropped";
+  if (process_.ending.kind == Ending::Kind::kRunning) {
+    return "the work has not finished, or its times have not been delivered yet";
+  }
+  if (process_.ending.kind != Ending::Kind::kExit) {
+    return "the process ended before the work did, or before its times were delivered";
+  }
+  if (!account_.backlogs.empty()) return "the program exited without waiting for the GPU";
+  return "the timer gave none, as happens when GPU memory is full";
+}
+
+}  // namespace warpline

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "launcher/model/account.h"
+#include "launcher/model/events.h"
+#include "launcher/model/process.h"
+#include "launcher/model/stream_progress.h"
+
+namespace warpline {
+
+// Draws up a process's account from its linked batches.
+class Accountant {
+ public:
+  explicit Accountant(const Process& process) : process_(process) {}
+
+  void Add(const Batch& batch);
+  void AddGraphWithoutWork(uint32_t stream, uint64_t launch_ns);
+  Account Finish();
+
+ private:
+  struct ShapeTimes {
+    uint64_t count = 0;
+    uint64_t order_ns = 0;
+    uint64_t end_ns = 0;
+  };
+
+  void AddCalls(const Batch& batch);
+  void AddRareCall(const Call& call);
+  void AddWork(const Batch& batch);
+  Fault DescribeFault(const Call& call) const;
+  void ListMissing();
+  std::string WhyUntimed() const;
+
+  const Process& process_;
+  Account account_;
+  StreamProgress streams_;
+  std::vector<ShapeTimes> shape_times_;
+  std::map<std::pair<NameId, uint16_t>, FailedCalls> failures_;
+  std::optional<Call> fault_call_;
+  uint64_t untimed_others_ = 0;
+  uint64_t counted_kernels_ = 0;  // Both from light mode's counts.
+  uint64_t counted_launches_ = 0;
+};
+
+}  // namespace warpline

@@ -1,0 +1,166 @@
+#include "launcher/model/cuda_errors.h"
+
+#include <algorithm>
+#include <string_view>
+
+namespace warpline {
+namespace {
+
+// The names without their prefixes. The runtime and the driver share numbers but not names, and
+// some errors exist in only one of them.
+struct ErrorNames {
+  uint32_t code;
+  std::string_view runtime;
+  std::string_view driver;
+};
+
+constexpr ErrorNames kErrors[] = {
+    {1, "InvalidValue", "INVALID_VALUE"},
+    {2, "MemoryAllocation", "OUT_OF_MEMORY"},
+    {3, "InitializationError", "NOT_INITIALIZED"},
+    {4, "CudartUnloading", "DEINITIALIZED"},
+    {5, "ProfilerDisabled", "PROFILER_DISABLED"},
+    {6, "ProfilerNotInitialized", "PROFILER_NOT_INITIALIZED"},
+    {7, "ProfilerAlreadyStarted", "PROFILER_ALREADY_STARTED"},
+    {8, "ProfilerAlreadyStopped", "PROFILER_ALREADY_STOPPED"},
+    {9, "InvalidConfiguration", ""},
+    {12, "InvalidPitchValue", ""},
+    {13, "InvalidSymbol", ""},
+    {16, "InvalidHostPointer", ""},
+    {17, "InvalidDevicePointer", ""},
+    {18, "InvalidTexture", ""},
+    {19, "InvalidTextureBinding", ""},
+    {20, "InvalidChannelDescriptor", ""},
+    {21, "InvalidMemcpyDirection", ""},
+    {22, "AddressOfConstant", ""},
+    {23, "TextureFetchFailed", ""},
+    {24, "TextureNotBound", ""},
+    {25, "SynchronizationError", ""},
+    {26, "InvalidFilterSetting", ""},
+    {27, "InvalidNormSetting", ""},
+    {28, "MixedDeviceExecution", ""},
+    {31, "NotYetImplemented", ""},
+    {32, "MemoryValueTooLarge", ""},
+    {34, "StubLibrary", "STUB_LIBRARY"},
+    {35, "InsufficientDriver", ""},
+    {36, "CallRequiresNewerDriver", "CALL_REQUIRES_NEWER_DRIVER"},
+    {37, "InvalidSurface", ""},
+    {43, "DuplicateVariableName", ""},
+    {44, "DuplicateTextureName", ""},
+    {45, "DuplicateSurfaceName", ""},
+    {46, "DevicesUnavailable", "DEVICE_UNAVAILABLE"},
+    {49, "IncompatibleDriverContext", ""},
+    {52, "MissingConfiguration", ""},
+    {53, "PriorLaunchFailure", ""},
+    {65, "LaunchMaxDepthExceeded", ""},
+    {66, "LaunchFileScopedTex", ""},
+    {67, "LaunchFileScopedSurf", ""},
+    {68, "SyncDepthExceeded", ""},
+    {69, "LaunchPendingCountExceeded", ""},
+    {98, "InvalidDeviceFunction", ""},
+    {100, "NoDevice", "NO_DEVICE"},
+    {101, "InvalidDevice", "INVALID_DEVICE"},
+    {102, "DeviceNotLicensed", "DEVICE_NOT_LICENSED"},
+    {103, "SoftwareValidityNotEstablished", ""},
+    {127, "StartupFailure", ""},
+    {200, "InvalidKernelImage", "INVALID_IMAGE"},
+    {201, "DeviceUninitialized", "INVALID_CONTEXT"},
+    {202, "", "CONTEXT_ALREADY_CURRENT"},
+    {205, "MapBufferObjectFailed", "MAP_FAILED"},
+    {206, "UnmapBufferObjectFailed", "UNMAP_FAILED"},
+    {207, "ArrayIsMapped", "ARRAY_IS_MAPPED"},
+    {208, "AlreadyMapped", "ALREADY_MAPPED"},
+    {209, "NoKernelImageForDevice", "NO_BINARY_FOR_GPU"},
+    {210, "AlreadyAcquired", "ALREADY_ACQUIRED"},
+    {211, "NotMapped", "NOT_MAPPED"},
+    {212, "NotMappedAsArray", "NOT_MAPPED_AS_ARRAY"},
+    {213, "NotMappedAsPointer", "NOT_MAPPED_AS_POINTER"},
+    {214, "ECCUncorrectable", "ECC_UNCORRECTABLE"},
+    {215, "UnsupportedLimit", "UNSUPPORTED_LIMIT"},
+    {216, "DeviceAlreadyInUse", "CONTEXT_ALREADY_IN_USE"},
+    {217, "PeerAccessUnsupported", "PEER_ACCESS_UNSUPPORTED"},
+    {218, "InvalidPtx", "INVALID_PTX"},
+    {219, "InvalidGraphicsContext", "INVALID_GRAPHICS_CONTEXT"},
+    {220, "NvlinkUncorrectable", "NVLINK_UNCORRECTABLE"},
+    {221, "JitCompilerNotFound", "JIT_COMPILER_NOT_FOUND"},
+    {222, "UnsupportedPtxVersion", "UNSUPPORTED_PTX_VERSION"},
+    {223, "JitCompilationDisabled", "JIT_COMPILATION_DISABLED"},
+    {224, "UnsupportedExecAffinity", "UNSUPPORTED_EXEC_AFFINITY"},
+    {225, "UnsupportedDevSideSync", "UNSUPPORTED_DEVSIDE_SYNC"},
+    {226, "Contained", "CONTAINED"},
+    {300, "InvalidSource", "INVALID_SOURCE"},
+    {301, "FileNotFound", "FILE_NOT_FOUND"},
+    {302, "SharedObjectSymbolNotFound", "SHARED_OBJECT_SYMBOL_NOT_FOUND"},
+    {303, "SharedObjectInitFailed", "SHARED_OBJECT_INIT_FAILED"},
+    {304, "OperatingSystem", "OPERATING_SYSTEM"},
+    {400, "InvalidResourceHandle", "INVALID_HANDLE"},
+    {401, "IllegalState", "ILLEGAL_STATE"},
+    {402, "LossyQuery", "LOSSY_QUERY"},
+    {500, "SymbolNotFound", "NOT_FOUND"},
+    {600, "NotReady", "NOT_READY"},
+    {700, "IllegalAddress", "ILLEGAL_ADDRESS"},
+    {701, "LaunchOutOfResources", "LAUNCH_OUT_OF_RESOURCES"},
+    {702, "LaunchTimeout", "LAUNCH_TIMEOUT"},
+    {703, "LaunchIncompatibleTexturing", "LAUNCH_INCOMPATIBLE_TEXTURING"},
+    {704, "PeerAccessAlreadyEnabled", "PEER_ACCESS_ALREADY_ENABLED"},
+    {705, "PeerAccessNotEnabled", "PEER_ACCESS_NOT_ENABLED"},
+    {708, "SetOnActiveProcess", "PRIMARY_CONTEXT_ACTIVE"},
+    {709, "ContextIsDestroyed", "CONTEXT_IS_DESTROYED"},
+    {710, "Assert", "ASSERT"},
+    {711, "TooManyPeers", "TOO_MANY_PEERS"},
+    {712, "HostMemoryAlreadyRegistered", "HOST_MEMORY_ALREADY_REGISTERED"},
+    {713, "HostMemoryNotRegistered", "HOST_MEMORY_NOT_REGISTERED"},
+    {714, "HardwareStackError", "HARDWARE_STACK_ERROR"},
+    {715, "IllegalInstruction", "ILLEGAL_INSTRUCTION"},
+    {716, "MisalignedAddress", "MISALIGNED_ADDRESS"},
+    {717, "InvalidAddressSpace", "INVALID_ADDRESS_SPACE"},
+    {718, "InvalidPc", "INVALID_PC"},
+    {719, "LaunchFailure", "LAUNCH_FAILED"},
+    {720, "CooperativeLaunchTooLarge", "COOPERATIVE_LAUNCH_TOO_LARGE"},
+    {721, "TensorMemoryLeak", "TENSOR_MEMORY_LEAK"},
+    {800, "NotPermitted", "NOT_PERMITTED"},
+    {801, "NotSupported", "NOT_SUPPORTED"},
+    {802, "SystemNotReady", "SYSTEM_NOT_READY"},
+    {803, "SystemDriverMismatch", "SYSTEM_DRIVER_MISMATCH"},
+    {804, "CompatNotSupportedOnDevice", "COMPAT_NOT_SUPPORTED_ON_DEVICE"},
+    {805, "MpsConnectionFailed", "MPS_CONNECTION_FAILED"},
+    {806, "MpsRpcFailure", "MPS_RPC_FAILURE"},
+    {807, "MpsServerNotReady", "MPS_SERVER_NOT_READY"},
+    {808, "MpsMaxClientsReached", "MPS_MAX_CLIENTS_REACHED"},
+    {809, "MpsMaxConnectionsReached", "MPS_MAX_CONNECTIONS_REACHED"},
+    {810, "MpsClientTerminated", "MPS_CLIENT_TERMINATED"},
+    {811, "CdpNotSupported", "CDP_NOT_SUPPORTED"},
+    {812, "CdpVersionMismatch", "CDP_VERSION_MISMATCH"},
+    {900, "StreamCaptureUnsupported", "STREAM_CAPTURE_UNSUPPORTED"},
+    {901, "StreamCaptureInvalidated", "STREAM_CAPTURE_INVALIDATED"},
+    {902, "StreamCaptureMerge", "STREAM_CAPTURE_MERGE"},
+    {903, "StreamCaptureUnmatched", "STREAM_CAPTURE_UNMATCHED"},
+    {904, "StreamCaptureUnjoined", "STREAM_CAPTURE_UNJOINED"},
+    {905, "StreamCaptureIsolation", "STREAM_CAPTURE_ISOLATION"},
+    {906, "StreamCaptureImplicit", "STREAM_CAPTURE_IMPLICIT"},
+    {907, "CapturedEvent", "CAPTURED_EVENT"},
+    {908, "StreamCaptureWrongThread", "STREAM_CAPTURE_WRONG_THREAD"},
+    {909, "Timeout", "TIMEOUT"},
+    {910, "GraphExecUpdateFailure", "GRAPH_EXEC_UPDATE_FAILURE"},
+    {911, "ExternalDevice", "EXTERNAL_DEVICE"},
+    {912, "InvalidClusterSize", "INVALID_CLUSTER_SIZE"},
+    {913, "FunctionNotLoaded", "FUNCTION_NOT_LOADED"},
+    {914, "InvalidResourceType", "INVALID_RESOURCE_TYPE"},
+    {915, "InvalidResourceConfiguration", "INVALID_RESOURCE_CONFIGURATION"},
+    {916, "", "KEY_ROTATION"},
+    {999, "Unknown", "UNKNOWN"},
+};
+
+}  // namespace
+
+std::string CudaErrorName(uint32_t code, bool runtime) {
+  if (code == 0) return runtime ? "cudaSuccess" : "CUDA_SUCCESS";
+  const auto* names = std::ranges::find(kErrors, code, &ErrorNames::code);
+  if (names == std::end(kErrors) || (runtime ? names->runtime : names->driver).empty()) {
+    return "error " + std::to_string(code);
+  }
+  return runtime ? std::string("cudaError").append(names->runtime)
+                 : std::string("CUDA_ERROR_").append(names->driver);
+}
+
+}  // namespace warpline

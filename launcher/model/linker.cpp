@@ -1,0 +1,152 @@
+#include "launcher/model/linker.h"
+
+#include <algorithm>
+#include <map>
+
+namespace warpline {
+namespace {
+
+using Role = PendingCall::Role;
+
+constexpr size_t kMaxHeldWork = 1 << 16;
+constexpr size_t kMadeUpPerBatch = 1 << 16;
+constexpr size_t kMaxRememberedThreads = 1 << 14;
+
+bool MayCauseWork(const Call& call) {
+  if (call.correlation == 0) return false;
+  // An unknown function's name tells nothing, but it is rarely more than a getter.
+  return call.kind != CallKind::kOther && call.kind != CallKind::kWait &&
+         call.kind != CallKind::kPoll;
+}
+
+Role RoleOf(const Call& call) {
+  if (call.result != 0 || call.captured) return Role::kOther;
+  if (call.unfinished) return Role::kTransfer;  // Work may come, but none is owed.
+  switch (call.kind) {
+    case CallKind::kKernelLaunch:
+      return Role::kKernel;
+    case CallKind::kGraphLaunch:
+      return Role::kGraph;
+    case CallKind::kCopy:
+    case CallKind::kMemset:
+      return Role::kTransfer;
+    default:
+      return Role::kOther;
+  }
+}
+
+void AddWork(Batch& batch, Work work, const WorkShape& shape) {
+  if (batch.shapes.empty() || batch.shapes.back() != shape) batch.shapes.push_back(shape);
+  work.shape = static_cast<uint32_t>(batch.shapes.size() - 1);
+  batch.work.push_back(work);
+}
+
+}  // namespace
+
+Linker::Linker(const Process& process)
+    : expects_work_(!process.is_light() && process.property(wlt::property::kGpuTrace) != "off"),
+      makes_up_work_(process.property(kReconciledProperty).empty()) {}
+
+void Linker::Link(Batch& batch) {
+  AddCalls(batch);
+  // Held work has had its batch of grace, and now stays only for a call known to be under way.
+  const size_t fresh = batch.work.size();
+  for (const HeldWork& held : held_) AddWork(batch, held.work, held.shape);
+  held_.clear();
+
+  const bool has_calls = !table_.empty();
+  size_t kept = 0;
+  for (size_t i = 0; i < batch.work.size(); ++i) {
+    Work& work = batch.work[i];
+    if (work.correlation != 0 && !LinkWork(work) && held_.size() < kMaxHeldWork &&
+        ((has_calls && i < fresh) ||
+         std::ranges::find(batch.open_calls, work.correlation) != batch.open_calls.end())) {
+      held_.push_back({work, batch.shape_of(work)});
+      continue;
+    }
+    if (kept != i) batch.work[kept] = work;
+    ++kept;
+  }
+  batch.work.resize(kept);
+}
+
+void Linker::AddCalls(Batch& batch) {
+  ++batch_number_;
+  if (last_calls_.size() > kMaxRememberedThreads) last_calls_.clear();
+  entries_.reserve(batch.calls.size());
+  LastCall* last = nullptr;
+  uint32_t last_thread = 0;
+  for (size_t i = 0; i < batch.calls.size(); ++i) {
+    const Call& call = batch.calls[i];
+    if (!MayCauseWork(call)) continue;
+    if (last == nullptr || call.thread != last_thread)
+      last = &last_calls_[last_thread = call.thread];
+    const PendingCall entry{call.start_ns, call.correlation, call.thread,  call.tag,
+                            call.kernel,   call.stream,      RoleOf(call), false};
+    if (last->correlation == call.correlation && MergeNested(batch, i, entry, *last)) continue;
+    *last = {call.correlation, entry.role, batch_number_, i, entries_.size()};
+    entries_.push_back(entry);
+  }
+  std::vector<PendingCall> abandoned;
+  table_.Add(entries_, abandoned);
+  if (expects_work_) abandoned_.insert(abandoned_.end(), abandoned.begin(), abandoned.end());
+}
+
+// A driver call shares its correlation with the runtime call around it, and the outer one wins.
+bool Linker::MergeNested(Batch& batch, size_t index, const PendingCall& entry, LastCall& last) {
+  Call& call = batch.calls[index];
+  if (last.batch != batch_number_) return call.nested = last.role >= entry.role;
+  PendingCall& kept = entries_[last.entry];
+  PendingCall other = entry;
+  if (other.role > kept.role || (other.role == kept.role && other.start_ns <= kept.start_ns)) {
+    std::swap(kept, other);
+    batch.calls[last.call].nested = true;
+    last.call = index;
+    last.role = kept.role;
+  } else {
+    call.nested = true;
+  }
+  if (kept.kernel == 0) kept.kernel = other.kernel;
+  if (kept.stream == 0) kept.stream = other.stream;
+  return true;
+}
+
+bool Linker::LinkWork(Work& work) {
+  PendingCall* const call = table_.Find(work.correlation);
+  if (call == nullptr) return false;
+  call->answered = true;
+  work.launch_ns = call->start_ns;
+  work.thread = call->thread;
+  work.tag = call->tag;
+  return true;
+}
+
+void Linker::Finish(Batch& batch) {
+  for (const HeldWork& held : held_) AddWork(batch, held.work, held.shape);
+  held_.clear();
+  std::vector<PendingCall> abandoned;
+  table_.AbandonAll(abandoned);
+  if (expects_work_) abandoned_.insert(abandoned_.end(), abandoned.begin(), abandoned.end());
+}
+
+bool Linker::TakeAbandoned(Batch& batch, std::vector<PendingCall>& graphs) {
+  if (abandoned_.empty()) return false;
+  std::map<std::pair<NameId, uint32_t>, uint32_t> shapes;
+  for (size_t i = 0; i < kMadeUpPerBatch && !abandoned_.empty(); ++i, abandoned_.pop_front()) {
+    const PendingCall& call = abandoned_.front();
+    if (call.role == Role::kGraph) graphs.push_back(call);
+    if (call.role == Role::kGraph || !makes_up_work_) continue;
+    const auto [shape, is_new] =
+        shapes.try_emplace({call.kernel, call.stream}, batch.shapes.size());
+    if (is_new) batch.shapes.push_back({.name = call.kernel, .stream = call.stream});
+    batch.work.push_back({.launch_ns = call.start_ns,
+                          .correlation = call.correlation,
+                          .shape = shape->second,
+                          .thread = call.thread,
+                          .tag = call.tag,
+                          .from_launch = true});
+  }
+  return true;
+}
+
+}  // namespace warpline

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <unordered_map>
+#include <vector>
+
+#include "launcher/model/events.h"
+#include "launcher/model/launch_table.h"
+#include "launcher/model/process.h"
+
+namespace warpline {
+
+// Joins one process's GPU work to the calls that launched it.
+class Linker {
+ public:
+  explicit Linker(const Process& process);
+
+  // Work that came before its call is taken out, and put into the batch that has the call.
+  void Link(Batch& batch);
+  // After the last batch: fills `batch` with work that is still held back.
+  void Finish(Batch& batch);
+
+  // Adds untimed work for some of the kernel launches that never got any, and their like among
+  // graph launches to `graphs`. Returns false if there were none left.
+  bool TakeAbandoned(Batch& batch, std::vector<PendingCall>& graphs);
+
+ private:
+  struct HeldWork {
+    Work work;
+    WorkShape shape;
+  };
+  // A thread's latest call that got an entry in the table.
+  struct LastCall {
+    uint32_t correlation = 0;
+    PendingCall::Role role = PendingCall::Role::kOther;
+    uint64_t batch = 0;
+    size_t call = 0;
+    size_t entry = 0;
+  };
+
+  void AddCalls(Batch& batch);
+  bool MergeNested(Batch& batch, size_t index, const PendingCall& entry, LastCall& last);
+  bool LinkWork(Work& work);
+
+  bool expects_work_;
+  bool makes_up_work_;
+  LaunchTable table_;
+  uint64_t batch_number_ = 0;
+  std::vector<PendingCall> entries_;
+  std::unordered_map<uint32_t, LastCall> last_calls_;
+  std::vector<HeldWork> held_;
+  std::deque<PendingCall> abandoned_;
+};
+
+}  // namespace warpline

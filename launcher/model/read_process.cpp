@@ -1,0 +1,132 @@
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+#include <mutex>
+#include <thread>
+
+#include "launcher/model/accountant.h"
+#include "launcher/model/linker.h"
+#include "launcher/model/trace.h"
+#include "launcher/util/progress.h"
+
+namespace warpline {
+namespace {
+
+// Each reader holds some tens of MiB at worst, and beyond this many the disk is the limit.
+constexpr size_t kMaxReaders = 16;
+
+size_t UsableCores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : kMaxReaders;
+}
+
+class ProcessReader {
+ public:
+  ProcessReader(Source& source, const std::function<void(const Batch&)>& handler,
+                const ReadOptions& options)
+      : source_(source),
+        handler_(handler),
+        options_(options),
+        linker_(source.process()),
+        accountant_(source.process()),
+        progress_(source.EstimateEvents()) {}
+
+  Account Read() {
+    const auto take = [this](Batch& batch) { Take(batch); };
+    if (source_.selection) {
+      source_.ReadAround(*source_.selection, take);
+    } else {
+      source_.Read({}, take);
+    }
+    Batch held;
+    linker_.Finish(held);
+    Deliver(held);
+    DeliverAbandoned();
+    Account account = accountant_.Finish();
+    account.is_cut = source_.selection.has_value();
+    return account;
+  }
+
+ private:
+  void Take(Batch& batch) {
+    progress_.Advance(batch.calls.size() + batch.work.size() + batch.ranges.size());
+    if (options_.tag_calls) options_.tag_calls(batch);
+    linker_.Link(batch);
+    Deliver(batch);
+    DeliverAbandoned();
+  }
+
+  void Deliver(Batch& batch) {
+    if (source_.selection) source_.selection->Apply(batch);
+    if (batch.empty()) return;
+    accountant_.Add(batch);
+    if (options_.gpu_shift_ns != 0) Shift(batch);
+    handler_(batch);
+  }
+
+  void Shift(Batch& batch) const {
+    for (Work& work : batch.work) {
+      if (work.start_ns != 0) work.start_ns += options_.gpu_shift_ns;
+      if (work.end_ns != 0) work.end_ns += options_.gpu_shift_ns;
+    }
+  }
+
+  void DeliverAbandoned() {
+    std::vector<PendingCall> graphs;
+    for (Batch batch; linker_.TakeAbandoned(batch, graphs); batch.Clear(), graphs.clear()) {
+      Deliver(batch);
+      for (const PendingCall& graph : graphs) {
+        if (source_.selection && !source_.selection->Touches(graph.start_ns, graph.start_ns))
+          continue;
+        accountant_.AddGraphWithoutWork(graph.stream, graph.start_ns);
+      }
+    }
+  }
+
+  Source& source_;
+  const std::function<void(const Batch&)>& handler_;
+  const ReadOptions& options_;
+  Linker linker_;
+  Accountant accountant_;
+  Progress progress_;
+};
+
+}  // namespace
+
+Account ReadProcess(Source& source, const std::function<void(const Batch&)>& handler,
+                    const ReadOptions& options) {
+  return ProcessReader(source, handler, options).Read();
+}
+
+uint64_t EstimateEvents(const Trace& trace) {
+  uint64_t events = 0;
+  for (const auto& source : trace.sources) events += source->EstimateEvents();
+  return events;
+}
+
+void ForEachProcess(Trace& trace, const std::function<void(size_t index)>& visit) {
+  const Progress progress(EstimateEvents(trace));
+  const size_t count = trace.sources.size();
+  std::atomic<size_t> next = 0;
+  std::exception_ptr failure;
+  std::once_flag failed;
+  const auto work = [&] {
+    try {
+      for (size_t index = next++; index < count; index = next++) visit(index);
+    } catch (...) {
+      next = count;
+      std::call_once(failed, [&] { failure = std::current_exception(); });
+    }
+  };
+  std::vector<std::jthread> helpers;
+  while (helpers.size() + 1 < std::min({count, UsableCores(), kMaxReaders})) {
+    helpers.emplace_back(work);
+  }
+  work();
+  helpers.clear();
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace warpline

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <vector>
+
+#include "launcher/model/events.h"
+
+namespace warpline {
+
+struct TimeSpan {
+  uint64_t from_ns = 0;
+  uint64_t to_ns = std::numeric_limits<uint64_t>::max();
+};
+
+// The times that a cut keeps of one process.
+class Selection {
+ public:
+  enum class Rule : uint8_t {
+    kOverlap,  // Whatever goes on during them.
+    kLaunch,   // Calls that begin in them, and those calls' GPU work whenever it runs.
+  };
+
+  Selection(std::vector<TimeSpan> spans, Rule rule);
+
+  bool Touches(uint64_t start_ns, uint64_t end_ns) const;
+  // Takes a linked batch.
+  void Apply(Batch& batch) const;
+
+ private:
+  std::vector<TimeSpan> spans_;  // In order, and apart.
+  Rule rule_;
+};
+
+}  // namespace warpline

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "launcher/model/account.h"
+#include "launcher/model/events.h"
+
+namespace warpline {
+
+// How far each stream is known to have got. Work without times may well have finished: a stream
+// runs in order, so later work with times proves it, as does a synchronisation that succeeded.
+class StreamProgress {
+ public:
+  // `order_ns` is when the work was launched, or failing that when it began.
+  void AddTimed(const WorkShape& shape, uint64_t order_ns, uint64_t end_ns);
+  void AddUntimed(const WorkShape& shape, uint64_t order_ns, uint64_t start_ns);
+  void AddSuccessfulWait(const Call& call, const std::string& function);
+
+  std::vector<StreamBacklog> Backlogs(const Names& names) const;
+  // The kernels that may have caused a fault that was seen at `seen_ns`.
+  std::vector<std::string> Suspects(const Names& names, uint64_t seen_ns) const;
+  // For a fault that left no work untimed: each stream's last kernel that no wait has cleared.
+  std::vector<std::string> LastKernels(const Names& names, uint64_t seen_ns) const;
+
+ private:
+  struct Untimed {
+    uint64_t order_ns;
+    uint64_t start_ns;
+    NameId name;
+    WorkKind kind;
+  };
+  struct Lane {
+    uint64_t timed_until_ns = 0;
+    uint64_t waited_until_ns = 0;
+    uint64_t last_end_ns = 0;
+    Untimed last_kernel{};
+    std::vector<Untimed> untimed;
+    uint64_t uncounted = 0;  // Untimed work for which there was no room.
+  };
+
+  uint64_t WaitedUntil(const Lane& lane) const;
+  uint64_t DoneUntil(uint32_t stream, const Lane& lane) const;
+  std::vector<Untimed> Unfinished(uint32_t stream, const Lane& lane) const;
+  void Prune();
+  static std::string NameOf(const Untimed& work, const Names& names);
+
+  std::map<uint32_t, Lane> lanes_;  // By stream; 0 holds launches whose stream is not known.
+  uint64_t device_waited_until_ns_ = 0;
+  uint64_t timed_until_ns_ = 0;
+  uint32_t context_ = 0;
+  bool has_many_contexts_ = false;
+  size_t untimed_count_ = 0;
+  size_t added_since_pruning_ = 0;
+};
+
+}  // namespace warpline

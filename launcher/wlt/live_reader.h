@@ -1,0 +1,39 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "launcher/wlt/chunk_file.h"
+#include "writer/format.h"
+#include "writer/sealer.h"
+
+namespace warpline {
+
+// A live file's content at one moment. It is not movable, since its views point into itself.
+class LiveSnapshot {
+ public:
+  // The recorder may be running. If it holds the file, this waits a few seconds at most.
+  explicit LiveSnapshot(const std::string& path);
+  LiveSnapshot(const LiveSnapshot&) = delete;
+  LiveSnapshot& operator=(const LiveSnapshot&) = delete;
+
+  std::optional<wlt::LiveHead> head;
+  // Whether these two are all that is in no chunk below head->sealed_chunks.
+  bool has_records = false;
+  wlt::Unsealed unsealed;
+  std::vector<std::string_view> names = {{}};
+  std::string problem;  // A phrase to follow the file's name.
+
+ private:
+  bool TryRead(const InputFile& file);
+  void ReadSlots(const InputFile& file);
+  void ReadBlocks(const InputFile& file);
+  void ReadNames(const InputFile& file, uint64_t bytes);
+
+  std::deque<std::string> storage_;
+};
+
+}  // namespace warpline

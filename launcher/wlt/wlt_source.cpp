@@ -1,0 +1,289 @@
+#include "launcher/wlt/wlt_source.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+#include <future>
+#include <numeric>
+
+#include "launcher/util/text.h"
+#include "launcher/wlt/facts.h"
+
+namespace warpline {
+namespace {
+
+constexpr size_t kMaxDamageReports = 20;
+// Below this, starting a thread costs more than it saves.
+constexpr uint32_t kReadAheadEvents = 10'000;
+
+std::string LostChunk(const wlt::IndexEntry& chunk) {
+  return fmt::format("has a damaged chunk at byte {}, which held {}", chunk.offset,
+                     Counted(chunk.header.events, "event"));
+}
+
+std::vector<size_t> Iota(size_t count) {
+  std::vector<size_t> indexes(count);
+  std::iota(indexes.begin(), indexes.end(), 0);
+  return indexes;
+}
+
+// Sorted and apart, so that one search tells whether any overlaps.
+class IdSet {
+ public:
+  explicit IdSet(std::vector<wlt::IdBounds> bounds) {
+    std::ranges::sort(bounds, {}, &wlt::IdBounds::first);
+    for (const wlt::IdBounds& next : bounds) {
+      if (next.first > next.last) continue;
+      if (bounds_.empty() || next.first > bounds_.back().last) bounds_.push_back(next);
+      bounds_.back().last = std::max(bounds_.back().last, next.last);
+    }
+  }
+
+  bool Overlaps(const wlt::IdBounds& other) const {
+    const auto found = std::ranges::lower_bound(bounds_, other.first, {}, &wlt::IdBounds::last);
+    return found != bounds_.end() && found->Overlaps(other);
+  }
+
+ private:
+  std::vector<wlt::IdBounds> bounds_;
+};
+
+}  // namespace
+
+WltSource::WltSource(std::string path, WarningHandler warn) : warn_(std::move(warn)) {
+  process_.path = std::move(path);
+  process_.ending.kind = Ending::Kind::kCutOff;
+}
+
+void WltSource::ReportDamage(const std::string& path, const std::string& problem) {
+  const std::string text = damage_reports_ < kMaxDamageReports
+                               ? fmt::format("{} {}.", path, problem)
+                               : fmt::format("{} has yet more damage.", process_.path);
+  if (!process_.AddNote(wlt::NoteLevel::kIncomplete, text)) return;
+  ++damage_reports_;
+  if (warn_) warn_(text);
+}
+
+void WltSource::AddChunk(const std::string& path, const InputFile& file,
+                         const wlt::IndexEntry& chunk) {
+  if (chunk.header.kind == wlt::ChunkKind::kFacts) {
+    Section section;
+    const auto on_disk = file.ReadStruct<wlt::ChunkHeader>(chunk.offset);
+    if (!section.Load(file, chunk, wlt::kOpenSection) || !ApplyFacts(section.bytes(0), process_) ||
+        !on_disk || wlt::BytesOf(*on_disk) != wlt::BytesOf(chunk.header)) {
+      ReportDamage(
+          path, fmt::format("is damaged at byte {}, where it describes the process", chunk.offset));
+    }
+  }
+  if (chunk.header.kind != wlt::ChunkKind::kEvents) return;
+  if (!chunks_.empty() && chunk.header.sequence <= chunks_.back().entry.header.sequence) {
+    return ReportDamage(path, "has chunks that are repeated or out of order; they were skipped");
+  }
+  if (paths_.empty() || paths_.back() != path) paths_.push_back(path);
+  chunks_.push_back({paths_.size() - 1, chunk});
+}
+
+void WltSource::AddLive(const std::string& path, const LiveSnapshot& live) {
+  if (!live.problem.empty()) ReportDamage(path, live.problem);
+  if (!live.head) return;
+  const wlt::LiveHead& head = *live.head;
+  process_.end_ns = std::max(process_.end_ns, head.alive_ns);
+  for (size_t i = 0; i < process_.losses.size(); ++i) {
+    process_.losses[i] = std::max(process_.losses[i], head.losses[i]);
+  }
+  if (head.stop_reason[0] != 0) ApplyStopReason(wlt::PaddedText(head.stop_reason), process_);
+  if (!live.has_records) return;
+  // A chunk may have been written but not yet announced, and then the blocks still hold its
+  // records. If there are later ones too, the live file was copied or read before them and is out
+  // of date.
+  const auto last_sequence = [&] { return chunks_.back().entry.header.sequence; };
+  if (!chunks_.empty() && last_sequence() > head.sealed_chunks) return;
+  if (!chunks_.empty() && last_sequence() == head.sealed_chunks) {
+    if (!live.problem.empty()) return;
+    chunks_.pop_back();
+  }
+
+  // The sealer knows one table of names, so the open ranges' domains join the live file's.
+  std::vector<std::string_view> names = live.names;
+  wlt::Sealer sealer([&](NameId id) { return id < names.size() ? names[id] : std::string_view(); });
+  for (wlt::OpenRange open : LastOpenEvents().ranges) {
+    names.emplace_back(process_.names[open.range.domain]);
+    open.range.domain = static_cast<NameId>(names.size() - 1);
+    sealer.Reopen(open.range, process_.names[open.text]);
+  }
+  wlt::ChunkPacker packer;
+  wlt::Sealer::Result sealed = sealer.Seal(live.unsealed, packer, head.sealed_chunks);
+  for (const std::string_view fact : sealed.facts) sealed.damaged |= !ApplyFacts(fact, process_);
+  if (sealed.damaged) ReportDamage(path, "has damaged records");
+  salvaged_ = std::move(sealed.events.bytes);
+  paths_.push_back(path);
+  chunks_.push_back({paths_.size() - 1, {0, sealed.events.header}});
+}
+
+void WltSource::Complete(std::optional<uint64_t> first_sequence, WarningHandler warn_later) {
+  if (!chunks_.empty()) {
+    const uint64_t first = first_sequence.value_or(chunks_.front().entry.header.sequence);
+    const uint64_t absent = chunks_.back().entry.header.sequence - first + 1 - chunks_.size();
+    if (absent != 0) {
+      ReportDamage(process_.path, fmt::format("lacks {} of events of process {}",
+                                              Counted(absent, "chunk"), process_.pid));
+    }
+  }
+  unfinished_ = LastOpenEvents();
+  SetBounds();
+  warn_ = std::move(warn_later);
+}
+
+void WltSource::SetBounds() {
+  uint64_t start_ns = process_.start_ns == 0 ? UINT64_MAX : process_.start_ns;
+  const auto include = [&](uint64_t first_ns, uint64_t last_ns) {
+    if (first_ns != 0) start_ns = std::min(start_ns, first_ns);
+    process_.end_ns = std::max(process_.end_ns, last_ns);
+  };
+  for (const ChunkRef& chunk : chunks_) {
+    include(chunk.entry.header.first_ns, chunk.entry.header.last_ns);
+  }
+  for (const auto& [range, text] : unfinished_.ranges) include(range.start_ns, range.start_ns);
+  for (const auto& [call, thread] : unfinished_.calls) {
+    include(call.start_ns, std::max(call.start_ns, call.end_ns));
+  }
+  process_.start_ns = start_ns == UINT64_MAX ? process_.end_ns : start_ns;
+  process_.end_ns = std::max(process_.end_ns, process_.start_ns);
+}
+
+OpenEvents WltSource::LastOpenEvents() {
+  OpenEvents open;
+  if (chunks_.empty()) return open;
+  Loaded loaded;
+  Load(chunks_.size() - 1, wlt::kOpenSection, loaded);
+  // Damage here is reported when the chunk is read.
+  if (loaded.is_usable && DecodeOpen(loaded.sections[wlt::kOpenSection], process_.names, open)) {
+    return open;
+  }
+  return {};
+}
+
+uint64_t WltSource::EstimateEvents() const {
+  uint64_t events = 0;
+  for (const size_t index : selection ? ChunksAround(*selection) : Iota(chunks_.size())) {
+    events += chunks_[index].entry.header.events;
+  }
+  return events;
+}
+
+void WltSource::Read(TimeSpan span, const std::function<void(Batch&)>& handler) {
+  if (span.from_ns > process_.start_ns || span.to_ns < process_.end_ns) {
+    return ReadAround(Selection({span}, Selection::Rule::kOverlap), handler);
+  }
+  ReadChunks(Iota(chunks_.size()), wlt::kMainSection, handler);
+}
+
+void WltSource::ReadAround(const Selection& part, const std::function<void(Batch&)>& handler) {
+  ReadChunks(ChunksAround(part), wlt::kMainSection, handler);
+}
+
+void WltSource::ReadRanges(const std::function<void(Batch&)>& handler) {
+  std::vector<size_t> indexes = Iota(chunks_.size());
+  std::erase_if(indexes, [&](size_t index) {
+    return chunks_[index].entry.header.sections[wlt::kRangeSection].stored_bytes == 0;
+  });
+  ReadChunks(indexes, wlt::kRangeSection, handler);
+}
+
+std::vector<size_t> WltSource::ChunksAround(const Selection& part) const {
+  const auto touches = [&](const wlt::ChunkHeader& header) {
+    return header.first_ns <= header.last_ns && part.Touches(header.first_ns, header.last_ns);
+  };
+  std::vector<wlt::IdBounds> call_ids;
+  std::vector<wlt::IdBounds> work_ids;
+  for (const ChunkRef& chunk : chunks_) {
+    if (!touches(chunk.entry.header)) continue;
+    call_ids.push_back(chunk.entry.header.call_ids);
+    work_ids.push_back(chunk.entry.header.work_ids);
+  }
+  const IdSet calls(std::move(call_ids));
+  const IdSet work(std::move(work_ids));
+  std::vector<size_t> indexes = Iota(chunks_.size());
+  std::erase_if(indexes, [&](size_t index) {
+    const wlt::ChunkHeader& header = chunks_[index].entry.header;
+    return !touches(header) && !calls.Overlaps(header.work_ids) && !work.Overlaps(header.call_ids);
+  });
+  return indexes;
+}
+
+void WltSource::Load(size_t index, wlt::SectionId last, Loaded& loaded) const {
+  const wlt::IndexEntry& chunk = chunks_[index].entry;
+  loaded.is_usable = true;
+  loaded.problem.clear();
+  if (index + 1 == chunks_.size() && !salvaged_.empty()) {
+    wlt::Cursor stored(std::string_view(salvaged_).substr(sizeof(wlt::ChunkHeader)));
+    for (size_t id = 0; id <= last; ++id) {
+      const wlt::SectionHeader& header = chunk.header.sections[id];
+      loaded.is_usable &= loaded.sections[id].Unpack(header, stored.Bytes(header.stored_bytes));
+    }
+    return;
+  }
+  const InputFile file(paths_[chunks_[index].file]);
+  for (size_t id = 0; id <= last; ++id) {
+    loaded.is_usable &= loaded.sections[id].Load(file, chunk, static_cast<wlt::SectionId>(id));
+  }
+  const auto on_disk = file.ReadStruct<wlt::ChunkHeader>(chunk.offset);
+  if (file.error() != 0) {
+    loaded.problem = std::string("can no longer be read: ") + std::strerror(file.error());
+  } else if (loaded.is_usable &&
+             (!on_disk || wlt::BytesOf(*on_disk) != wlt::BytesOf(chunk.header))) {
+    loaded.problem = fmt::format("is damaged at byte {}; its index made up for that", chunk.offset);
+  }
+}
+
+bool WltSource::Decode(size_t index, const Sections& sections, wlt::SectionId last, Batch& batch) {
+  OpenEvents open;
+  if (!DecodeOpen(sections[wlt::kOpenSection], process_.names, open) ||
+      !DecodeRanges(sections[wlt::kRangeSection], process_.names, batch) ||
+      (last == wlt::kMainSection && !DecodeMain(sections[last], process_.names, batch))) {
+    return false;
+  }
+  batch.open_ranges.clear();
+  batch.open_calls.clear();
+  if (index + 1 == chunks_.size()) {
+    AddAsUnfinished(open, process_, batch);
+  } else {
+    AddAsOpen(open, batch);
+  }
+  return true;
+}
+
+void WltSource::ReadChunks(const std::vector<size_t>& indexes, wlt::SectionId last,
+                           const std::function<void(Batch&)>& handler) {
+  std::array<Loaded, 2> buffers;
+  const auto start_loading = [&](size_t i) {
+    const bool is_big = last == wlt::kMainSection && i != 0 &&
+                        chunks_[indexes[i]].entry.header.events >= kReadAheadEvents;
+    return std::async(is_big ? std::launch::async | std::launch::deferred : std::launch::deferred,
+                      [&, i] { Load(indexes[i], last, buffers[i % 2]); });
+  };
+  Batch batch;
+  bool gave_unfinished = false;
+  std::future<void> loading;
+  if (!indexes.empty()) loading = start_loading(0);
+  for (size_t i = 0; i < indexes.size(); ++i) {
+    loading.get();
+    if (i + 1 < indexes.size()) loading = start_loading(i + 1);
+    const ChunkRef& chunk = chunks_[indexes[i]];
+    Loaded& loaded = buffers[i % 2];
+    if (last != wlt::kMainSection) batch.Clear();
+    const bool is_good = loaded.is_usable && Decode(indexes[i], loaded.sections, last, batch);
+    if (!is_good && loaded.problem.empty()) loaded.problem = LostChunk(chunk.entry);
+    if (!loaded.problem.empty()) ReportDamage(paths_[chunk.file], loaded.problem);
+    if (!is_good) continue;
+    gave_unfinished = indexes[i] + 1 == chunks_.size();
+    handler(batch);
+  }
+  if (gave_unfinished) return;
+  batch.Clear();
+  AddAsUnfinished(unfinished_, process_, batch);
+  if (!batch.empty()) handler(batch);
+}
+
+}  // namespace warpline

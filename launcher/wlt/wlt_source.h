@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "launcher/model/source.h"
+#include "launcher/model/trace.h"
+#include "launcher/wlt/chunk_decoder.h"
+#include "launcher/wlt/chunk_file.h"
+#include "launcher/wlt/live_reader.h"
+
+namespace warpline {
+
+// One process of a Warpline trace: where its chunks are, and its facts.
+class WltSource : public Source {
+ public:
+  WltSource(std::string path, WarningHandler warn);
+
+  // Building it, in this order.
+  void AddChunk(const std::string& path, const InputFile& file, const wlt::IndexEntry& chunk);
+  void AddLive(const std::string& path, const LiveSnapshot& live);
+  // `first_sequence` is that of the first chunk that should be there, if that is known.
+  void Complete(std::optional<uint64_t> first_sequence, WarningHandler warn_later);
+
+  // Both warns and notes it as missing.
+  void ReportDamage(const std::string& path, const std::string& problem);
+
+  Process& process() override { return process_; }
+  uint64_t EstimateEvents() const override;
+  void Read(TimeSpan span, const std::function<void(Batch&)>& handler) override;
+  void ReadAround(const Selection& part, const std::function<void(Batch&)>& handler) override;
+  void ReadRanges(const std::function<void(Batch&)>& handler) override;
+
+ private:
+  struct ChunkRef {
+    size_t file;  // Index into paths_.
+    wlt::IndexEntry entry;
+  };
+  using Sections = std::array<Section, wlt::kSectionCount>;
+  struct Loaded {
+    Sections sections;
+    std::string problem;
+    bool is_usable = false;
+  };
+
+  // Loads the sections up to `last`. It changes nothing here, so it can run ahead on a thread.
+  void Load(size_t index, wlt::SectionId last, Loaded& loaded) const;
+  OpenEvents LastOpenEvents();
+  std::vector<size_t> ChunksAround(const Selection& part) const;
+  void ReadChunks(const std::vector<size_t>& indexes, wlt::SectionId last,
+                  const std::function<void(Batch&)>& handler);
+  bool Decode(size_t index, const Sections& sections, wlt::SectionId last, Batch& batch);
+  void SetBounds();
+
+  Process process_;
+  WarningHandler warn_;
+  std::vector<std::string> paths_;
+  std::vector<ChunkRef> chunks_;  // Event chunks, by sequence number.
+  std::string salvaged_;          // The last chunk's bytes, if it was made from a live file.
+  OpenEvents unfinished_;
+  size_t damage_reports_ = 0;
+};
+
+}  // namespace warpline
