@@ -4,6 +4,9 @@
 // Recording
 
 // Reading
+WARPLINE_COMMAND(SummaryCommand)
+WARPLINE_COMMAND(InfoCommand)
+WARPLINE_COMMAND(ConvertCommand)
 
 // Comparing and explaining
 
