@@ -2,6 +2,7 @@
 // is the one that runs when none is named.
 
 // Recording
+WARPLINE_COMMAND(RunCommand)
 
 // Reading
 WARPLINE_COMMAND(SummaryCommand)
@@ -11,3 +12,5 @@ WARPLINE_COMMAND(ConvertCommand)
 // Comparing and explaining
 
 // Looking after a job
+WARPLINE_COMMAND(ControlCommand)
+WARPLINE_COMMAND(DoctorCommand)
