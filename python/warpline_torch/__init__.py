@@ -26,7 +26,7 @@ def _after_import(module: "ModuleType") -> None:
             hooks.install()
         else:
             hooks.hide_from_compiler(module.skip_code)
-    except Exception as error:  # No failure of ours may stop the job.
+    except Exception as error:  # noqa: BLE001 - no failure of ours may stop the job.
         _watcher.names = ()
         warn("no labels with this PyTorch and Python (" + str(error) + "). Tracing goes on.")
 

@@ -86,7 +86,7 @@ def activate() -> None:
 def install() -> None:
     if not _native.find_backward_fields():
         warn(f"PyTorch {torch.__version__} is laid out in an unknown way: no modules in backward")
-    torch.nn.Module.__call__ = _call_labelled
+    torch.nn.Module.__call__ = _call_labelled  # type: ignore[method-assign]
     torch.optim.Optimizer.profile_hook_step = staticmethod(_hook_step_labelled)  # type: ignore[method-assign, assignment]
     torch.cuda._lazy_call(activate)  # type: ignore[no-untyped-call]
 

@@ -26,7 +26,9 @@ class Native:
         if not hasattr(tracer, "warplineRangePush"):
             raise RuntimeError("libwarpline.so is not loaded; was LD_PRELOAD removed?")
         libtorch = ctypes.PyDLL(torch._C.__file__, os.RTLD_NOLOAD)
-        self._library = ctypes.PyDLL(os.path.join(os.path.dirname(__file__), "libwarpline_torch.so"))
+        self._library = ctypes.PyDLL(
+            os.path.join(os.path.dirname(__file__), "libwarpline_torch.so")
+        )
 
         # In the order of `Imports` in labels.cpp.
         functions = [tracer[name] for name in _TRACER_FUNCTIONS]

@@ -38,6 +38,7 @@ class Paths:
     def __init__(self) -> None:
         self.labels: dict[int, bytes] = {}  # By the id of a living module.
         self._prefixes: dict[int, str] = {}  # What a module's children's paths start with.
+        self._models: dict[int, int] = {}  # The module from which its path starts.
         self._watchers: dict[int, list[weakref.ref[Module]]] = {}
         self._interned: dict[str, bytes] = {}
 
@@ -57,7 +58,7 @@ class Paths:
             for member, path in tree.values():
                 if id(member) not in self.labels:
                     label = self._prefixes[id(caller)] + path
-                    self._assign(member, label, label + ".")
+                    self._assign(member, label, label + ".", self._models[id(caller)])
         else:
             self._name_model(tree)
         return self.labels[id(module)]
@@ -65,6 +66,9 @@ class Paths:
     def _name_model(self, tree: dict[int, tuple[Module, str]]) -> None:
         """The model goes by its class, and so do its paths where another model has the same."""
         model = [type(module).__name__ for module, path in tree.values() if not path][-1]
+        root = next(iter(tree))
+        # Parts borrowed from another model, as by slicing a Sequential, keep their paths.
+        tree = {key: entry for key, entry in tree.items() if self._models.get(key, root) in tree}
         paths = {self.intern(path) for _, path in tree.values() if path}
         name, prefix = model, ""
         if paths:
@@ -76,16 +80,17 @@ class Paths:
             prefix = name + "." if paths & taken else ""
         for module, path in tree.values():
             if path:
-                self._assign(module, prefix + path, prefix + path + ".")
+                self._assign(module, prefix + path, prefix + path + ".", root)
             else:
-                self._assign(module, name, prefix)
+                self._assign(module, name, prefix, root)
 
-    def _assign(self, module: Module, label: str, prefix: str) -> None:
+    def _assign(self, module: Module, label: str, prefix: str, model: int) -> None:
         key = id(module)
+        self._models[key] = model
         self._prefixes[key] = prefix
         self.labels[key] = self.intern(label)
         # An id is reused once its module dies. The reference passed in serves as pop's default.
         self._watchers[key] = [
             weakref.ref(module, functools.partial(table.pop, key))
-            for table in (self.labels, self._prefixes, self._watchers)
+            for table in (self.labels, self._prefixes, self._models, self._watchers)
         ]

@@ -14,7 +14,7 @@ try:
 except ModuleNotFoundError:
     sys.exit("skipped: no PyTorch; configure with -DWARPLINE_TORCH_PYTHON=...")
 from torch import nn
-from torch._dynamo.testing import CompileCounter
+from torch._dynamo.testing import CompileCounter, CompileCounterWithBackend
 from torch._dynamo.utils import counters
 from torch.utils.checkpoint import checkpoint
 from warpline_torch import hooks
@@ -127,6 +127,16 @@ class Labels(unittest.TestCase):
         self.net(self.x)
         self.assertEqual(modules_of("aten::linear", take()), LINEARS * 2)
 
+    def test_borrowed_modules_keep_their_paths(self):
+        self.net(self.x)
+        nn.Sequential(*self.net.layers)(self.x)
+        self.assertEqual(modules_of("aten::linear", take()), LINEARS * 2)
+
+    def test_part_called_before_its_model(self):
+        self.net.layers[0](self.x)
+        self.net(self.x)
+        self.assertEqual(modules_of("aten::linear", take()), ["linear1"] + LINEARS)
+
     def test_two_models_with_the_same_paths(self):
         twin = copy.deepcopy(self.net)
         twin(self.net(self.x))
@@ -194,7 +204,7 @@ class Labels(unittest.TestCase):
         self.assertEqual(modules_of("AddmmBackward0", take()), LINEARS[::-1])
 
     def compiled(self, model, **options):
-        counter = CompileCounter()
+        counter = CompileCounterWithBackend("aot_eager")
         model = torch.compile(model, backend=counter, **options)
         for _ in range(3):
             take()
@@ -203,7 +213,7 @@ class Labels(unittest.TestCase):
 
     def test_compiles_to_one_graph(self):
         self.assertEqual(self.compiled(self.net, fullgraph=True), 1)
-        self.assertEqual(modules_of("AddmmBackward0", take()), ["Net", "Net"])
+        self.assertEqual(modules_of("CompiledFunctionBackward", take()), ["Net"])
 
     def test_compiles_a_built_in_module(self):
         self.assertEqual(self.compiled(nn.Sequential(Block(), Block()), fullgraph=True), 1)
