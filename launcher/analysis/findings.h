@@ -30,7 +30,7 @@ struct Analysis {
   std::vector<std::string> notes;  // What could not be judged, and why.
 };
 
-// Reads each process once.
-Analysis Analyze(Trace& trace);
+// Reads each process once. `cut` is what the trace was opened with.
+Analysis Analyze(Trace& trace, const Cut& cut = {});
 
 }  // namespace warpline

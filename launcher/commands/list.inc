@@ -10,6 +10,8 @@ WARPLINE_COMMAND(InfoCommand)
 WARPLINE_COMMAND(ConvertCommand)
 
 // Comparing and explaining
+WARPLINE_COMMAND(AnalyzeCommand)
+WARPLINE_COMMAND(DiffCommand)
 
 // Looking after a job
 WARPLINE_COMMAND(ControlCommand)

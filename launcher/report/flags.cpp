@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "launcher/analysis/breakdown_report.h"
 #include "launcher/report/report.h"
 #include "launcher/util/error.h"
 #include "launcher/util/text.h"
@@ -15,6 +16,7 @@ std::vector<Flag> ReportFlags(ReportOptions& options) {
       {"--print-summary-per-gpu", "", "Sum up each GPU's work apart", &options.summary_per_gpu},
       {"--print-gpu-trace", "", "List every kernel, copy and memset", &options.gpu_trace},
       {"--print-api-trace", "", "List every call and NVTX range", &options.api_trace},
+      ByFlag(options.by),
       {"--csv", "", "Comma-separated values in nvprof's columns", &options.csv},
       {"--json", "", "The summary as JSON", &options.json},
       {"--top", "N", "Rows in each table, or all (default 15)", &options.top},
@@ -41,6 +43,9 @@ void CheckReportOptions(const ReportOptions& options) {
     throw UserError(
         "--json is for summaries. For every event, use --csv or `warpline convert TRACE -o "
         "FILE.json`.");
+  }
+  if (!options.by.empty() && (options.names_a_report() || options.unit != "auto")) {
+    throw UserError("--by is a table of its own. Leave out the --print flags and -u.");
   }
   if (!options.top.empty() && options.top != "all" &&
       wlt::ParseCount(options.top).value_or(0) == 0) {

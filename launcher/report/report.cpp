@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "launcher/analysis/breakdown_report.h"
 #include "launcher/model/account_text.h"
 #include "launcher/report/event_list.h"
 #include "launcher/report/nvprof_summary.h"
@@ -46,6 +47,7 @@ class Reporter {
   }
 
   std::vector<Account> Run() {
+    if (!options_.by.empty()) return PrintBreakdown();
     if (!style_.nvprof) return PrintTogether();
     std::vector<Account> accounts;
     accounts.reserve(trace_.sources.size());
@@ -75,6 +77,14 @@ class Reporter {
       if (const std::string text = Blocks(accounts, block); !text.empty()) Remark("\n" + text);
     }
     return accounts;
+  }
+
+  std::vector<Account> PrintBreakdown() {
+    const Breakdown breakdown = BreakDown(trace_, GroupingNamed(options_.by));
+    Remark(Blocks(breakdown.accounts, FaultBanner));
+    print_(options_.json ? BreakdownJson(breakdown) : BreakdownText(breakdown, style_));
+    Remark(BreakdownRemarks(breakdown, trace_) + Blocks(breakdown.accounts, GapReport));
+    return breakdown.accounts;
   }
 
   std::string SummaryInFormat(const Summary& summary) {

@@ -24,6 +24,7 @@ struct ReportOptions {
   std::string demangling = "on";
   std::string layout;  // "warpline" or "nvprof". Empty is the name that we were started under.
   std::string top;     // Rows in a table; empty is the default.
+  std::string by;      // A value of --by, or empty.
   bool full_names = false;
   bool live = false;  // Printed at the end of a run, where nvprof's lines begin with "==PID==".
 

@@ -1,0 +1,78 @@
+#include "launcher/analysis/activity.h"
+
+#include <string_view>
+
+namespace warpline {
+namespace {
+
+using Kind = Activity::Kind;
+using Ordering = Activity::Ordering;
+
+bool IsCommunication(std::string_view mangled) {
+  // The function's own name follows "_Z" and its length.
+  const size_t name = mangled.starts_with("_Z") ? mangled.find_first_not_of("0123456789", 2) : 0;
+  return name != std::string_view::npos && mangled.substr(name).starts_with("nccl");
+}
+
+Kind KindOfCopy(const WorkShape& shape) {
+  switch (shape.copy_kind) {
+    case CopyKind::kDeviceToDevice:
+    case CopyKind::kArrayToArray:
+    case CopyKind::kArrayToDevice:
+    case CopyKind::kDeviceToArray:
+      return Kind::kFill;
+    default:
+      if (shape.bytes <= kTinyCopyBytes) return Kind::kTinyCopy;
+      const bool pageable = shape.source_memory == MemoryKind::kPageable ||
+                            shape.target_memory == MemoryKind::kPageable;
+      return pageable ? Kind::kPageableCopy : Kind::kCopy;
+  }
+}
+
+Ordering OrderingOf(const Process& process, const WorkShape& shape) {
+  const auto context = process.contexts.find(shape.context);
+  if (context == process.contexts.end() || shape.graph != 0) return Ordering::kIndependent;
+  if (shape.stream == context->second.default_stream) return Ordering::kDefault;
+  const auto stream = process.streams.find(shape.stream);
+  const bool blocking = stream != process.streams.end() && !stream->second.non_blocking;
+  return blocking ? Ordering::kBlocking : Ordering::kIndependent;
+}
+
+bool LeavesRoom(const Process& process, const WorkShape& shape, uint64_t blocks) {
+  const uint64_t threads = uint64_t{shape.block[0]} * shape.block[1] * shape.block[2];
+  const double warps = static_cast<double>(blocks) * static_cast<double>((threads + 31) / 32);
+  const uint64_t room = DeviceField(process, shape.device, wlt::kMultiprocessors) *
+                        DeviceField(process, shape.device, wlt::kMaxWarpsPerMultiprocessor);
+  return blocks != 0 && 2 * warps <= static_cast<double>(room);
+}
+
+}  // namespace
+
+uint64_t DeviceField(const Process& process, uint32_t device, wlt::DeviceField field) {
+  const auto found = process.devices.find(device);
+  return found == process.devices.end() ? 0 : found->second.fields[field];
+}
+
+Activity DescribeWork(const Process& process, const Work& work, const WorkShape& shape) {
+  Activity activity = {.start_ns = work.start_ns,
+                       .end_ns = work.end_ns,
+                       .launch_ns = work.launch_ns,
+                       .size = shape.bytes,
+                       .name = shape.name,
+                       .device = shape.device,
+                       .stream = shape.stream,
+                       .thread = work.thread,
+                       .ordering = OrderingOf(process, shape)};
+  if (shape.kind == WorkKind::kCopy) {
+    activity.kind = KindOfCopy(shape);
+  } else if (shape.kind == WorkKind::kMemset) {
+    activity.kind = Kind::kFill;
+  } else {
+    if (IsCommunication(process.names[shape.name])) activity.kind = Kind::kCommunication;
+    activity.size = uint64_t{shape.grid[0]} * shape.grid[1] * shape.grid[2];
+    activity.leaves_room = LeavesRoom(process, shape, activity.size);
+  }
+  return activity;
+}
+
+}  // namespace warpline

@@ -1,0 +1,50 @@
+// GPU time by whatever the launching call belonged to, as `summary --by` shows it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "launcher/analysis/attribution.h"
+
+namespace warpline {
+
+enum class Grouping : uint8_t { kRange, kModule, kOp, kStep, kStream, kRank };
+
+// Durations are summed, so work that overlaps counts in full.
+struct WorkTotals {
+  uint64_t gpu_ns = 0;
+  uint64_t kernel_ns = 0;  // The part of it in kernels and whole graphs.
+  uint64_t kernels = 0;    // Timed or not.
+  uint64_t copies = 0;     // With memsets.
+
+  bool empty() const { return gpu_ns + kernels + copies == 0; }
+  void Add(const Work& work, const WorkShape& shape);
+  WorkTotals& operator+=(const WorkTotals& other);
+};
+
+struct Group {
+  std::string name;  // Raw. A range outside NVTX's default domain is "domain:name".
+  WorkTotals own;    // Of the work for which this is the innermost label.
+  // Labels: with the labels nested in it. Steps: wall time, of the slowest process. Streams and
+  // ranks: from the first work's start to the last one's end.
+  uint64_t total_ns = 0;
+};
+
+struct Breakdown {
+  Grouping grouping = Grouping::kRange;
+  std::vector<Group> groups;  // Labels by own time, longest first; the others in their own order.
+  WorkTotals outside;         // Any label or step.
+  WorkTotals all;
+  std::vector<Account> accounts;  // By source.
+};
+
+Breakdown BreakDown(Trace& trace, Grouping grouping);
+
+// Reads a process and calls `visit` with the name of each piece of work's innermost label, or an
+// empty one.
+void ForEachLabelledWork(Source& source, LabelKind kind,
+                         const std::function<void(const std::string& label, const Work& work,
+                                                  const WorkShape& shape)>& visit);
+
+}  // namespace warpline

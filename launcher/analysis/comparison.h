@@ -1,0 +1,46 @@
+// Two runs compared, as `warpline diff` shows them.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "launcher/model/trace.h"
+
+namespace warpline {
+
+// Times and counts are for one step if the comparison is per step, and else for the whole run.
+struct Change {
+  std::string name;  // Raw; mangled for a kernel.
+  double before_ns = 0;
+  double after_ns = 0;
+  double before_count = 0;
+  double after_count = 0;
+  double noise_ns = 0;
+
+  double delta_ns() const { return after_ns - before_ns; }
+  // Infinite for something new.
+  double percent() const { return delta_ns() == 0 ? 0 : 100 * delta_ns() / before_ns; }
+  bool beyond_noise() const { return std::abs(delta_ns()) > noise_ns; }
+};
+
+struct Comparison {
+  bool per_step = false;
+  uint64_t before_steps = 0;  // Summed over processes.
+  uint64_t after_steps = 0;
+  Change gpu_time;
+  Change step_time;  // Wall time; only per step.
+  // The largest change first.
+  std::vector<Change> kernels;
+  std::vector<Change> ranges;
+  std::vector<Change> modules;
+  std::vector<Change> ops;
+  std::vector<std::string> notes;
+};
+
+// Throws UserError for a trace whose GPU time is unknown, which the names are for.
+Comparison Compare(Trace& before, const std::string& before_name, Trace& after,
+                   const std::string& after_name);
+
+}  // namespace warpline

@@ -1,0 +1,151 @@
+#include "launcher/analysis/device_sweep.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace warpline {
+namespace {
+
+using Kind = Activity::Kind;
+
+// Work launched longer than this before the GPU fell idle was not waiting for the host.
+constexpr uint64_t kLaunchLatencyNs = 20'000;
+// Tiny copies closer together than this could have been one.
+constexpr uint64_t kTinyCopyGapNs = 50'000;
+// A shorter kernel gains nothing from more blocks.
+constexpr uint64_t kMinSmallGridNs = 20'000;
+
+uint64_t Length(uint64_t from_ns, uint64_t to_ns) { return to_ns > from_ns ? to_ns - from_ns : 0; }
+
+}  // namespace
+
+DeviceSweep::DeviceSweep(uint64_t multiprocessors, const HostHistory& host, Losses& losses)
+    : multiprocessors_(multiprocessors),
+      host_(host),
+      losses_(losses),
+      default_stream_(losses[Cause::kDefaultStream]) {}
+
+bool DeviceSweep::Add(const Activity& activity) {
+  if (activity.start_ns < cursor_ns_) return false;
+  if (first_start_ns_ == 0) first_start_ns_ = cursor_ns_ = activity.start_ns;
+  default_stream_.Add(activity);
+  if (activity.is_copy()) {
+    AddCopy(activity);
+  } else {
+    AdvanceTo(activity.start_ns);
+    ExplainGap(activity);
+    if (activity.is_kernel()) SettleGaps(activity);
+    WatchGrid(&activity);
+    last_busy_ = activity;
+    if (activity.kind != Kind::kCommunication) {
+      compute_until_ns_ = std::max(compute_until_ns_, activity.end_ns);
+    } else if (activity.end_ns > communication_until_ns_) {
+      EndCommunication();
+      communication_ = {.span = activity.span(), .name = activity.name};
+      communication_until_ns_ = activity.end_ns;
+    }
+  }
+  last_ = activity;
+  return true;
+}
+
+void DeviceSweep::Finish() {
+  AdvanceTo(std::max({cursor_ns_, busy_until_ns(), copy_.span.to_ns}));
+  EndCopy();
+  EndCommunication();
+  WatchGrid(nullptr);
+  default_stream_.Finish();
+}
+
+void DeviceSweep::AdvanceTo(uint64_t ns) {
+  const uint64_t copy_ns =
+      Length(std::max(cursor_ns_, busy_until_ns()), std::min(ns, copy_.span.to_ns));
+  copy_.ns += copy_ns;
+  gap_copy_ns_ += copy_ns;
+  communication_.ns +=
+      Length(std::max(cursor_ns_, compute_until_ns_), std::min(ns, communication_until_ns_));
+  losses_.judged_ns += copy_ns + Length(cursor_ns_, std::min(ns, busy_until_ns()));
+  cursor_ns_ = ns;
+}
+
+void DeviceSweep::AddCopy(const Activity& copy) {
+  const bool joins_run = copy.kind == Kind::kTinyCopy && last_.kind == Kind::kTinyCopy &&
+                         copy_kind_ == Kind::kTinyCopy &&
+                         copy.start_ns <= copy_.span.to_ns + kTinyCopyGapNs;
+  if (joins_run) {
+    copy_.span.to_ns = std::max(copy_.span.to_ns, copy.end_ns);
+    copy_.size += copy.size;
+    ++copy_.count;
+  }
+  AdvanceTo(copy.start_ns);
+  if (joins_run || copy.end_ns <= copy_.span.to_ns) return;
+  EndCopy();
+  copy_kind_ = copy.kind;
+  copy_ = {.span = copy.span(), .size = copy.size};
+}
+
+void DeviceSweep::EndCopy() {
+  if (copy_kind_ == Kind::kCopy) losses_[Cause::kCopies].Add(copy_);
+  if (copy_kind_ == Kind::kPageableCopy) losses_[Cause::kPageableCopies].Add(copy_);
+  // One tiny copy has nothing to be merged with.
+  if (copy_kind_ == Kind::kTinyCopy && copy_.count > 1) losses_[Cause::kTinyCopies].Add(copy_);
+}
+
+void DeviceSweep::EndCommunication() { losses_[Cause::kCommunication].Add(communication_); }
+
+void DeviceSweep::ExplainGap(const Activity& next) {
+  const TimeSpan gap = {busy_until_ns(), next.start_ns};
+  const uint64_t copy_ns = std::exchange(gap_copy_ns_, 0);
+  uint64_t idle_ns = Length(gap.from_ns + copy_ns, gap.to_ns);
+  if (gap.from_ns == 0 || idle_ns == 0) return;
+  unsettled_.judged_ns += idle_ns;
+  const bool was_queued = next.launch_ns + kLaunchLatencyNs < gap.from_ns + copy_ns;
+  const bool same_graph = next.launch_ns == last_busy_.launch_ns;
+  if (next.launch_ns == 0 || was_queued || same_graph) return;
+
+  Incident allocation =
+      host_.Allocating(next.thread, {gap.from_ns, std::max(gap.from_ns, next.launch_ns)});
+  allocation.ns = std::min(allocation.ns, idle_ns);
+  unsettled_[Cause::kAllocation].Add(allocation);
+  idle_ns -= allocation.ns;
+
+  // Both ends are host times, so a skewed GPU clock cannot move the wait to another gap.
+  const NameId wait = host_.LastWait(next.thread, {last_busy_.launch_ns, next.launch_ns});
+  if (idle_ns <= kHostGapNs && wait != 0) {
+    unsettled_[Cause::kSynchronisation].Add(Incident{.ns = idle_ns, .span = gap, .name = wait});
+  } else {
+    unsettled_[idle_ns > kHostGapNs ? Cause::kHost : Cause::kLaunches].Add(
+        Incident{.ns = idle_ns, .span = gap, .name = next.name});
+  }
+}
+
+void DeviceSweep::SettleGaps(const Activity& kernel) {
+  const bool warming_up = kernels_seen_.insert(kernel.name).second;
+  const bool counts = !warming_up && !host_.HasBlindSpot({last_kernel_start_ns_, kernel.start_ns});
+  last_kernel_start_ns_ = kernel.start_ns;
+  if (unsettled_.judged_ns == 0) return;
+  if (counts) losses_.judged_ns += unsettled_.judged_ns;
+  unsettled_.judged_ns = 0;
+  for (const Cause cause :
+       {Cause::kLaunches, Cause::kHost, Cause::kSynchronisation, Cause::kAllocation}) {
+    if (counts) losses_[cause].Add(unsettled_[cause]);
+    unsettled_[cause] = {};
+  }
+}
+
+// A kernel is known to have had the GPU to itself once the next one starts.
+void DeviceSweep::WatchGrid(const Activity* next) {
+  const Activity& kernel = last_busy_;
+  const bool alone = last_busy_began_alone_ && (next == nullptr || next->start_ns >= kernel.end_ns);
+  if (alone && kernel.kind == Kind::kKernel && kernel.duration_ns() >= kMinSmallGridNs &&
+      kernel.size != 0 && kernel.size <= multiprocessors_ / 2) {
+    const uint64_t unused = multiprocessors_ - kernel.size;
+    losses_[Cause::kSmallGrids].Add(Incident{.ns = kernel.duration_ns() * unused / multiprocessors_,
+                                             .span = kernel.span(),
+                                             .name = kernel.name,
+                                             .size = kernel.size});
+  }
+  last_busy_began_alone_ = next != nullptr && next->start_ns >= busy_until_ns();
+}
+
+}  // namespace warpline

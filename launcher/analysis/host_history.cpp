@@ -1,0 +1,75 @@
+#include "launcher/analysis/host_history.h"
+
+#include <algorithm>
+
+namespace warpline {
+namespace {
+
+// Bounds each list in a trace with no GPU work to move the analysis on.
+constexpr size_t kMaxEntries = 1 << 20;
+
+bool Waits(const Call& call, const Names& names) {
+  return call.kind == CallKind::kWait || (call.kind == CallKind::kPoll && call.count > 1) ||
+         (call.kind == CallKind::kCopy && names[call.function].find("Async") == std::string::npos);
+}
+
+}  // namespace
+
+void HostHistory::AddCalls(const std::vector<Call>& calls, const Names& names) {
+  for (const Call& call : calls) {
+    const bool allocates = call.kind == CallKind::kAllocate || call.kind == CallKind::kFree;
+    if (!allocates && !Waits(call, names)) continue;
+    std::deque<Entry>& entries = (allocates ? allocations_ : waits_)[call.thread];
+    // A driver call inside a runtime call adds nothing to it.
+    if (!entries.empty() && call.start_ns < entries.back().end_ns) continue;
+    if (entries.size() == kMaxEntries) entries.pop_front();
+    entries.push_back({call.start_ns, std::max(call.start_ns, call.end_ns), call.function});
+  }
+}
+
+void HostHistory::AddBlindSpot(uint64_t ns) {
+  blind_spots_.insert(ns);
+  if (blind_spots_.size() > kMaxEntries) blind_spots_.erase(blind_spots_.begin());
+}
+
+void HostHistory::ForgetBefore(uint64_t ns) {
+  for (ByThread* threads : {&waits_, &allocations_}) {
+    for (auto& [thread, entries] : *threads) {
+      while (!entries.empty() && entries.front().end_ns < ns) entries.pop_front();
+    }
+    std::erase_if(*threads, [](const auto& thread) { return thread.second.empty(); });
+  }
+}
+
+NameId HostHistory::LastWait(uint32_t thread, TimeSpan span) const {
+  const auto entries = waits_.find(thread);
+  if (entries == waits_.end()) return 0;
+  auto after = std::ranges::lower_bound(entries->second, span.to_ns, {}, &Entry::start_ns);
+  if (after == entries->second.begin()) return 0;
+  --after;
+  return after->end_ns > span.from_ns ? after->function : 0;
+}
+
+Incident HostHistory::Allocating(uint32_t thread, TimeSpan span) const {
+  Incident incident = {.span = span, .count = 0};
+  const auto entries = allocations_.find(thread);
+  if (entries == allocations_.end()) return incident;
+  uint64_t longest_ns = 0;
+  for (auto entry = std::ranges::upper_bound(entries->second, span.from_ns, {}, &Entry::end_ns);
+       entry != entries->second.end() && entry->start_ns < span.to_ns; ++entry) {
+    const uint64_t ns =
+        std::min(entry->end_ns, span.to_ns) - std::max(entry->start_ns, span.from_ns);
+    incident.ns += ns;
+    ++incident.count;
+    if (ns > longest_ns) incident.name = entry->function;
+    longest_ns = std::max(longest_ns, ns);
+  }
+  return incident;
+}
+
+bool HostHistory::HasBlindSpot(TimeSpan span) const {
+  const auto spot = blind_spots_.upper_bound(span.from_ns);
+  return spot != blind_spots_.end() && *spot <= span.to_ns;
+}
+
+}  // namespace warpline

@@ -1,0 +1,40 @@
+// The recent past of a process's host side, as far as it explains an idle GPU.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <set>
+#include <unordered_map>
+#include <vector>
+
+#include "launcher/analysis/losses.h"
+
+namespace warpline {
+
+class HostHistory {
+ public:
+  void AddCalls(const std::vector<Call>& calls, const Names& names);
+  // The GPU may have been busy just before or after this time without the trace showing it.
+  void AddBlindSpot(uint64_t ns);
+  void ForgetBefore(uint64_t ns);
+
+  // The last call within the span by which the thread waited for the GPU; 0 if there is none.
+  NameId LastWait(uint32_t thread, TimeSpan span) const;
+  // How much of the span the thread spent allocating and freeing, and the call with most of it.
+  Incident Allocating(uint32_t thread, TimeSpan span) const;
+  bool HasBlindSpot(TimeSpan span) const;
+
+ private:
+  struct Entry {
+    uint64_t start_ns;
+    uint64_t end_ns;
+    NameId function;
+  };
+  using ByThread = std::unordered_map<uint32_t, std::deque<Entry>>;
+
+  ByThread waits_;
+  ByThread allocations_;
+  std::set<uint64_t> blind_spots_;
+};
+
+}  // namespace warpline

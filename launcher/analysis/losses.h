@@ -1,0 +1,86 @@
+// Where one process's GPUs lost time.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "launcher/model/source.h"
+
+namespace warpline {
+
+// One occurrence of a loss.
+struct Incident {
+  uint64_t ns = 0;
+  TimeSpan span;
+  NameId name = 0;    // The kernel, call or step to blame.
+  uint64_t size = 0;  // Bytes or blocks.
+  uint64_t count = 1;
+};
+
+// Sums incidents and keeps the worst few.
+struct Tally {
+  static constexpr size_t kKept = 3;
+
+  uint64_t ns = 0;
+  uint64_t count = 0;
+  uint64_t size = 0;
+  std::vector<Incident> worst;  // Worst first.
+
+  void Add(const Incident& incident) {
+    if (incident.ns == 0) return;
+    ns += incident.ns;
+    count += incident.count;
+    size += incident.size;
+    Keep(incident);
+  }
+
+  void Add(const Tally& other) {
+    ns += other.ns;
+    count += other.count;
+    size += other.size;
+    for (const Incident& incident : other.worst) Keep(incident);
+  }
+
+  // Without the worst few, which may be one-offs.
+  uint64_t recurring_ns() const {
+    uint64_t rest_ns = ns;
+    for (const Incident& incident : worst) rest_ns -= incident.ns;
+    return rest_ns;
+  }
+
+ private:
+  void Keep(const Incident& incident) {
+    if (worst.size() == kKept && incident.ns <= worst.back().ns) return;
+    worst.insert(std::ranges::upper_bound(worst, incident.ns, std::greater(), &Incident::ns),
+                 incident);
+    if (worst.size() > kKept) worst.pop_back();
+  }
+};
+
+// The first seven split the time in which a GPU ran no kernel. The rest is time in which it did.
+enum class Cause : uint8_t {
+  kLaunches,
+  kHost,
+  kSynchronisation,
+  kAllocation,
+  kCopies,
+  kPageableCopies,
+  kTinyCopies,
+  kDefaultStream,
+  kSmallGrids,
+  kCommunication,
+  kCount,
+};
+
+struct Losses {
+  std::array<Tally, static_cast<size_t>(Cause::kCount)> by_cause;
+  // Busy and idle time, summed over GPUs, without warm-up and stretches that were not recorded.
+  uint64_t judged_ns = 0;
+
+  Tally& operator[](Cause cause) { return by_cause[static_cast<size_t>(cause)]; }
+  const Tally& operator[](Cause cause) const { return by_cause[static_cast<size_t>(cause)]; }
+};
+
+}  // namespace warpline

@@ -1,0 +1,41 @@
+// One pass over a process, in bounded memory, for all that findings are made of.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "launcher/analysis/losses.h"
+#include "launcher/model/account.h"
+
+namespace warpline {
+
+struct SlowSteps {
+  Tally excess;  // Beyond the median. An incident's size is its step's GPU time.
+  uint64_t steps = 0;
+  uint64_t total_ns = 0;
+  uint64_t median_ns = 0;
+  uint64_t median_gpu_ns = 0;
+};
+
+struct Measurement {
+  Losses losses;
+  SlowSteps slow_steps;
+  Tally kernels;        // Their whole durations, without communication,
+  Tally communication;  // and those of communication.
+  std::map<uint32_t, TimeSpan> device_spans;
+  uint64_t finished_steps = 0;
+  uint64_t unlinked = 0;  // Work with no launching call,
+  uint64_t late = 0;      // and work that the trace gave too far out of order.
+  Account account;
+};
+
+// `cut_range` names the NVTX range that the source was cut to, if any: the GPU is not known to be
+// idle between its instances.
+Measurement Measure(Source& source, const std::string& cut_range = {});
+
+// The lower one of an even number. Takes at least one value.
+uint64_t Median(std::vector<uint64_t> values);
+
+}  // namespace warpline

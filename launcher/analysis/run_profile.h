@@ -1,0 +1,61 @@
+// A run reduced to what `diff` compares: sums of GPU time, each with how much it would vary.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "launcher/model/trace.h"
+
+namespace warpline {
+
+// Running mean and variance, by Welford's method.
+struct Samples {
+  uint64_t count = 0;
+  double mean = 0;
+  double squares = 0;  // Of deviations from the mean.
+
+  void Add(double value);
+  void Add(const Samples& other);
+  double variance() const { return count > 1 ? squares / static_cast<double>(count - 1) : 0; }
+};
+
+struct Amount {
+  uint64_t count = 0;  // Pieces of GPU work.
+  double ns = 0;
+  double variance = 0;  // Of `ns`.
+
+  Amount& operator+=(const Amount& other);
+};
+using Amounts = std::map<std::string, Amount>;
+
+Amount SumOf(const Samples& samples);
+
+// The steps of one run that a comparison uses: the finished ones, but for the first as warm-up.
+struct RunSteps {
+  Samples gpu_ns;
+  Samples wall_ns;
+  std::vector<TimeSpan> launched;  // By source: from the first such step's start to the last's end.
+  uint64_t all_gpu_ns = 0;         // In steps or not.
+  uint64_t finished_gpu_ns = 0;    // With the first step.
+  uint64_t lost_records = 0;       // Dropped or untimed.
+  bool labelled = false;           // By --torch.
+
+  // A few steps before a long replayed or unlabelled loop do not stand for the run.
+  bool representative() const { return gpu_ns.count != 0 && 2 * finished_gpu_ns >= all_gpu_ns; }
+};
+
+struct RunProfile {
+  Amount total;
+  Amounts kernels;  // By mangled name, with copies and memsets by theirs.
+  Amounts ranges;   // These three by innermost label.
+  Amounts modules;
+  Amounts ops;
+};
+
+RunSteps ReadSteps(Trace& trace);
+// With `within_steps`, takes only the work launched in them.
+RunProfile ReadProfile(Trace& trace, const RunSteps& steps, bool within_steps);
+
+}  // namespace warpline

@@ -1,0 +1,34 @@
+#include <cstdio>
+#include <memory>
+
+#include "launcher/analysis/analysis_report.h"
+#include "launcher/commands/trace_flags.h"
+
+namespace warpline {
+
+Command AnalyzeCommand() {
+  struct Options {
+    TraceFlags trace;
+    bool json = false;
+  };
+  const auto options = std::make_shared<Options>();
+  std::vector<Flag> flags = options->trace.Flags();
+  flags.push_back({.names = "--json", .help = "Print JSON", .target = &options->json});
+  return {.name = "analyze",
+          .summary = "List what wastes GPU time, with the evidence and what to try",
+          .examples =
+              "warpline analyze run.wlt\n"
+              "warpline analyze run.wlt --from 30s --json",
+          .flags = flags,
+          .run = [options] {
+            Trace trace = options->trace.Open();
+            const Analysis analysis = Analyze(trace, options->trace.cut);
+            const std::string report = options->json
+                                           ? AnalysisJson(analysis, trace)
+                                           : AnalysisText(analysis, trace, Terminal::Of(stdout));
+            std::fputs(report.c_str(), stdout);
+            return 0;
+          }};
+}
+
+}  // namespace warpline

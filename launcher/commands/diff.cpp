@@ -1,0 +1,60 @@
+#include <cstdio>
+#include <memory>
+
+#include "launcher/analysis/comparison_report.h"
+#include "launcher/commands/trace_flags.h"
+
+namespace warpline {
+namespace {
+
+struct DiffOptions {
+  std::string before;
+  std::string after;
+  std::string fail_above;
+  bool json = false;
+  Cut cut;
+};
+
+int Diff(const DiffOptions& options) {
+  const Gate gate = Gate::Parse(options.fail_above);
+  Trace before = TraceFlags{{options.before}, options.cut}.Open();
+  Trace after = TraceFlags{{options.after}, options.cut}.Open();
+  const Comparison comparison = Compare(before, options.before, after, options.after);
+  const std::string report = options.json ? ComparisonJson(comparison, gate)
+                                          : ComparisonText(comparison, gate, Terminal::Of(stdout));
+  std::fputs(report.c_str(), stdout);
+  return gate.Fails(comparison) ? 1 : 0;
+}
+
+}  // namespace
+
+Command DiffCommand() {
+  const auto options = std::make_shared<DiffOptions>();
+  std::vector<Flag> flags = {
+      {.names = "A",
+       .value_name = "A",
+       .help = "The earlier trace: a folder, a .wlt file or an nvprof file",
+       .target = &options->before,
+       .required = true},
+      {.names = "B",
+       .value_name = "B",
+       .help = "The later trace",
+       .target = &options->after,
+       .required = true},
+      {.names = "--fail-above",
+       .value_name = "PERCENT",
+       .help = "Return 1 if GPU time, per step where there are steps, grew by more, as in 5%",
+       .target = &options->fail_above},
+      {.names = "--json", .help = "Print JSON, with every row", .target = &options->json},
+  };
+  for (Flag& flag : CutFlags(options->cut)) flags.push_back(std::move(flag));
+  return {.name = "diff",
+          .summary = "Compare two runs by kernel, range and step",
+          .examples =
+              "warpline diff yesterday.wlt today.wlt\n"
+              "warpline diff main.wlt change.wlt --fail-above 5%",
+          .flags = flags,
+          .run = [options] { return Diff(*options); }};
+}
+
+}  // namespace warpline

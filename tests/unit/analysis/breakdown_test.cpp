@@ -1,0 +1,114 @@
+#include "launcher/analysis/breakdown.h"
+
+#include <gtest/gtest.h>
+
+#include "launcher/analysis/steps.h"
+#include "tests/unit/analysis/script.h"
+
+namespace warpline::test {
+namespace {
+
+class BreakdownTest : public testing::Test {
+ protected:
+  // "name own/total" for each row, in microseconds, and then the time outside them.
+  std::string Rows(Grouping grouping) {
+    const Breakdown breakdown = BreakDown(trace, grouping);
+    std::string rows;
+    for (const Group& group : breakdown.groups) {
+      rows += group.name + " " + std::to_string(group.own.gpu_ns / 1000) + "/" +
+              std::to_string(group.total_ns / 1000) + "; ";
+    }
+    return rows + std::to_string(breakdown.outside.gpu_ns / 1000);
+  }
+
+  Trace trace;
+  Script script{trace};
+};
+
+TEST_F(BreakdownTest, TheLaunchDecidesAndNotTheTimeOfRunning) {
+  script.Span("inner", 10, 20);
+  script.Span("outer", 10, 30);
+  script.Span("later", 100, 900);
+  script.Kernel("k", 10, 100, 40);
+  script.Kernel("k", 20, 200, 7);
+  script.Kernel("k", 30, 300, 2);
+  EXPECT_EQ(Rows(Grouping::kRange), "inner 40/40; outer 7/47; 2");
+}
+
+TEST_F(BreakdownTest, OnlyStartEndRangesCrossThreads) {
+  script.Span("pushed", 0, 100);
+  script.Span("request", 5, 50, "server", RangeKind::kStartEnd);
+  script.Span("mark", 10, 10, "", RangeKind::kMark);
+  script.thread = 101;
+  script.Kernel("k", 10, 100, 40);
+  script.Kernel("k", 60, 200, 7);
+  EXPECT_EQ(Rows(Grouping::kRange), "server:request 40/40; 7");
+}
+
+TEST_F(BreakdownTest, RangeSpansBatchesAndCountsOnceWithinItself) {
+  script.OpenSpan("solve", 0);
+  script.Kernel("k", 10, 100, 40);
+  script.NextBatch();
+  script.Span("solve", 15, 30);
+  script.Span("solve", 0, 50);
+  script.Kernel("k", 20, 200, 7);
+  EXPECT_EQ(Rows(Grouping::kRange), "solve 47/47; 0");
+}
+
+TEST_F(BreakdownTest, BackwardJoinsForwardAndTheUsersRange) {
+  script.Span("layers.0", 10, 20, kModuleDomain);
+  script.Span("Net", 5, 30, kModuleDomain);
+  script.Span("aten::linear", 11, 19, kOpDomain);
+  script.Span("backward", 40, 90);
+  script.Kernel("k", 12, 100, 10);
+  script.thread = 101;
+  script.Span("AddmmBackward0", 50, 60, kOpDomain);
+  script.Span("layers.0", 51, 59, kModuleDomain);
+  script.Kernel("k", 52, 200, 20);
+  EXPECT_EQ(Rows(Grouping::kModule), "layers.0 30/30; Net 0/30; 0");
+  EXPECT_EQ(Rows(Grouping::kOp), "AddmmBackward0 20/20; aten::linear 10/10; 0");
+  EXPECT_EQ(Rows(Grouping::kRange), "backward 20/20; 10");
+}
+
+TEST_F(BreakdownTest, StepsLastUntilTheirWorkEnds) {
+  script.Span("step", 0, 10);
+  script.Span("step", 10, 20);
+  script.Span("step", 20, 900).unfinished = true;
+  script.Kernel("k", 1, 5, 95);
+  script.Kernel("k", 11, 100, 50);
+  script.Kernel("k", 21, 150, 3);
+  EXPECT_EQ(Rows(Grouping::kStep), "step 95/100; step (2) 50/50; step (3) (unfinished) 3/3; 0");
+}
+
+TEST_F(BreakdownTest, StreamsAndRanks) {
+  script.process().rank = 2;
+  script.process().streams[8].label = "loader";
+  script.Kernel("k", 0, 10, 5);
+  script.Kernel("k", 1, 30, 5);
+  script.stream = 8;
+  script.Copy(1, MemoryKind::kPinned, 2, 10, 3);
+  EXPECT_EQ(Rows(Grouping::kStream), "GPU 0 stream 7 10/25; GPU 0 stream 8 (loader) 3/3; 0");
+  Script(trace).process().rank = 10;
+  EXPECT_EQ(Rows(Grouping::kRank), "rank 2 13/25; rank 10 0/0; 0");
+}
+
+TEST_F(BreakdownTest, UntimedKernelsAreCountedWithoutTime) {
+  script.Span("r", 0, 10);
+  script.Kernel("k", 1, 10, 5).start_ns = 0;
+  script.Copy(1, MemoryKind::kPinned, 2, 20, 3);
+  const WorkTotals own = BreakDown(trace, Grouping::kRange).groups.at(0).own;
+  EXPECT_EQ(std::tuple(own.gpu_ns, own.kernel_ns, own.kernels, own.copies),
+            std::tuple(Ns(3), 0U, 1U, 1U));
+}
+
+TEST(StepNames, AreKnownWordsWithAnyNumber) {
+  for (const char* name : {"step", "Step 12", "iteration_3", "ProfilerStep#4", "iter=1"}) {
+    EXPECT_TRUE(IsStepName(name)) << name;
+  }
+  for (const char* name : {"", "12", "steps", "optimizer step", "step size"}) {
+    EXPECT_FALSE(IsStepName(name)) << name;
+  }
+}
+
+}  // namespace
+}  // namespace warpline::test

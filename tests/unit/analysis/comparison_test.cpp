@@ -1,0 +1,94 @@
+#include "launcher/analysis/comparison.h"
+
+#include <gtest/gtest.h>
+
+#include "launcher/analysis/comparison_report.h"
+#include "launcher/util/error.h"
+#include "tests/unit/analysis/script.h"
+
+namespace warpline::test {
+namespace {
+
+// Each step runs "steady" for 100 us and then "varying", in a range. The first is ten times slower.
+Trace Training(const std::vector<uint64_t>& varying, const std::string& step_name = "step") {
+  Trace trace;
+  Script script(trace);
+  for (uint64_t i = 0; i <= varying.size(); ++i) {
+    const uint64_t start = 10'000 * i;
+    script.Span("update", start + 10, start + 20);
+    script.Span(step_name, start, start + 5000);
+    script.Kernel("steady", start + 1, start + 5, 100);
+    script.Kernel("varying", start + 11, start + 200, i == 0 ? 1000 : varying[i - 1]);
+  }
+  return trace;
+}
+
+Comparison Diff(Trace before, Trace after) { return Compare(before, "a.wlt", after, "b.wlt"); }
+
+TEST(Comparison, IsPerStepWithoutTheFirst) {
+  const Comparison diff = Diff(Training({100, 100}), Training({120, 120, 120, 120}));
+  EXPECT_TRUE(diff.per_step);
+  EXPECT_EQ(std::pair(diff.before_steps, diff.after_steps), std::pair(2UL, 4UL));
+  EXPECT_DOUBLE_EQ(diff.gpu_time.before_ns, 200'000);
+  EXPECT_DOUBLE_EQ(diff.gpu_time.percent(), 10);
+  EXPECT_DOUBLE_EQ(diff.step_time.after_ns, 5'000'000);
+  ASSERT_EQ(diff.kernels.size(), 2U);
+  EXPECT_EQ(diff.kernels[0].name, "varying");
+  EXPECT_TRUE(diff.kernels[0].beyond_noise());
+  EXPECT_FALSE(diff.kernels[1].beyond_noise());
+  ASSERT_EQ(diff.ranges.size(), 1U);
+  EXPECT_EQ(diff.ranges[0].name, "update");
+  EXPECT_DOUBLE_EQ(diff.ranges[0].delta_ns(), 20'000);
+}
+
+TEST(Comparison, NoiseIsThreeStandardErrors) {
+  const Comparison diff = Diff(Training({90, 110}), Training({110, 110}));
+  EXPECT_DOUBLE_EQ(diff.kernels[0].noise_ns, 30'000);
+  EXPECT_FALSE(diff.gpu_time.beyond_noise());
+}
+
+TEST(Comparison, IsOfWholeRunsIfOneHasNoSteps) {
+  const Comparison diff = Diff(Training({100}), Training({100, 100}, "other"));
+  EXPECT_FALSE(diff.per_step);
+  EXPECT_DOUBLE_EQ(diff.gpu_time.before_ns, 1'300'000);
+  EXPECT_DOUBLE_EQ(diff.gpu_time.after_ns, 1'500'000);
+  EXPECT_TRUE(diff.notes.at(0).starts_with("b.wlt has no steps"));
+}
+
+TEST(Comparison, ShowsNewAndVanishedKernels) {
+  Trace before;
+  Trace after;
+  Script(before).Kernel("old", 0, 5, 100);
+  Script(after).Kernel("fresh", 0, 5, 300);
+  const Comparison diff = Diff(std::move(before), std::move(after));
+  const std::string text = ComparisonText(diff, {}, {});
+  EXPECT_LT(text.find(" new "), text.find(" gone ")) << text;
+  EXPECT_NE(text.find(" gone "), std::string::npos) << text;
+  EXPECT_NE(ComparisonJson(diff, {}).find("\"change_percent\": null"), std::string::npos);
+}
+
+TEST(Comparison, RefusesTracesWhoseGpuTimeIsUnknown) {
+  Trace empty;
+  const Script script(empty);
+  EXPECT_THROW(Diff(Training({100}), std::move(empty)), UserError);
+  Trace light = Training({100});
+  light.sources[0]->process().properties[wlt::property::kMode] = "light";
+  EXPECT_THROW(Diff(std::move(light), Training({100})), UserError);
+}
+
+TEST(Gate, FailsOnlyAboveTheLimit) {
+  const Comparison slower = Diff(Training({100, 100}), Training({110, 110}));
+  EXPECT_TRUE(Gate::Parse("4.9%").Fails(slower));
+  EXPECT_FALSE(Gate::Parse("5").Fails(slower));
+  EXPECT_FALSE(Gate::Parse("").Fails(slower));
+  EXPECT_FALSE(Gate::Parse("0%").Fails(Diff(Training({110}), Training({100}))));
+}
+
+TEST(Gate, RefusesWhatIsNoPercentage) {
+  for (const char* text : {"%", "five", "-5%", "5%%", "5 ms", "nan", "inf%"}) {
+    EXPECT_THROW(Gate::Parse(text), UserError) << text;
+  }
+}
+
+}  // namespace
+}  // namespace warpline::test
