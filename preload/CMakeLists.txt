@@ -1,0 +1,22 @@
+find_path(SPDLOG_INCLUDE_DIR spdlog/logger.h REQUIRED)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(warpline_preload SHARED ${sources})
+set_target_properties(warpline_preload PROPERTIES
+  OUTPUT_NAME warpline
+  CXX_VISIBILITY_PRESET hidden
+  VISIBILITY_INLINES_HIDDEN ON
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_include_directories(warpline_preload SYSTEM PRIVATE ${SPDLOG_INCLUDE_DIR})
+target_compile_definitions(warpline_preload PRIVATE SPDLOG_FMT_EXTERNAL SPDLOG_NO_TLS)
+target_compile_options(warpline_preload PRIVATE -ffunction-sections -fdata-sections -fno-plt)
+target_link_libraries(warpline_preload PRIVATE warpline_writer cuda_headers fmt::fmt-header-only
+  ${CMAKE_DL_LIBS})
+target_link_options(warpline_preload PRIVATE -static-libstdc++ -static-libgcc
+  LINKER:--exclude-libs,ALL,--gc-sections,--as-needed,-z,nodelete,-Bsymbolic
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+if(NOT WARPLINE_SANITIZE)
+  target_link_options(warpline_preload PRIVATE LINKER:-z,defs)
+endif()
+# A sanitizer's runtime calls dlsym before it is ready to run instrumented code.
+set_source_files_properties(hooks/dlsym.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)

@@ -1,0 +1,98 @@
+// Names and ids behind the driver's handles. Each device, context and stream is described in the
+// trace when it is first used.
+#pragma once
+
+#include <cuda.h>
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <set>
+#include <unordered_map>
+
+#include "writer/records.h"
+
+namespace warpline::preload {
+
+class Session;
+
+struct KernelInfo {
+  wlt::NameId name = 0;
+  std::atomic<uint64_t>* launches = nullptr;  // Light mode only.
+  // For the event timer only.
+  uint32_t static_shared_bytes = 0;
+  uint32_t local_bytes_per_thread = 0;
+  uint16_t registers = 0;
+};
+
+struct StreamInfo {
+  CUcontext context_handle = nullptr;  // Null if the driver does not know the stream.
+  uint32_t device = 0;
+  uint32_t context = 0;
+  uint32_t stream = 0;
+};
+
+// One thread's answers so far. The driver reuses handles, so they expire.
+template <typename Info>
+struct HandleCache {
+  uint32_t epoch = 0;
+  uintptr_t last_handle = 0;
+  const Info* last = nullptr;
+  std::unordered_map<uintptr_t, Info> known;
+
+  template <typename Describe>
+  const Info& Find(uintptr_t handle, uint32_t current_epoch, Describe&& describe) {
+    if (epoch != current_epoch) *this = {.epoch = current_epoch};
+    if (last == nullptr || last_handle != handle) {
+      auto found = known.find(handle);
+      if (found == known.end()) found = known.emplace(handle, describe()).first;
+      last_handle = handle;
+      last = &found->second;
+    }
+    return *last;
+  }
+};
+
+struct CatalogCache {
+  HandleCache<KernelInfo> kernels;
+  HandleCache<StreamInfo> streams;
+};
+
+class Catalog {
+ public:
+  explicit Catalog(Session& session) : session_(session) {}
+
+  // `symbol`, if not null, serves for drivers too old to give the name.
+  const KernelInfo& Kernel(CatalogCache& cache, CUfunction function, const char* symbol) {
+    return cache.kernels.Find(reinterpret_cast<uintptr_t>(function), kernel_epoch(),
+                              [&] { return DescribeKernel(function, symbol); });
+  }
+  // Not for a stream under capture, which some of the queries would break.
+  const StreamInfo& Stream(CatalogCache& cache, CUstream stream);
+  void DescribeDevice(uint32_t device);
+
+  void ForgetKernels() { ++kernel_epoch_; }
+  void ForgetStreams() { ++stream_epoch_; }
+  uint32_t kernel_epoch() const { return kernel_epoch_.load(std::memory_order_relaxed); }
+
+  void OnCaptureBegan() { ++captures_; }
+  void OnCaptureEnded() { --captures_; }
+  bool any_capture() const { return captures_.load(std::memory_order_relaxed) > 0; }
+  bool IsCapturing(CUstream stream) const { return any_capture() && AskIfCapturing(stream); }
+  static bool AskIfCapturing(CUstream stream);
+
+ private:
+  KernelInfo DescribeKernel(CUfunction function, const char* symbol);
+  StreamInfo DescribeStream(CUstream stream);
+  void Label(wlt::NamedObject object, uint32_t id, const std::string& pattern);
+  bool IsNew(wlt::FactKind kind, uint32_t id);
+
+  Session& session_;
+  std::atomic<uint32_t> kernel_epoch_ = 0;
+  std::atomic<uint32_t> stream_epoch_ = 0;
+  std::atomic<int> captures_ = 0;
+  std::mutex mutex_;
+  std::set<std::pair<wlt::FactKind, uint32_t>> described_;
+};
+
+}  // namespace warpline::preload

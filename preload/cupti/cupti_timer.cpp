@@ -1,0 +1,163 @@
+#include "preload/cupti/cupti_timer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "preload/driver.h"
+#include "preload/guard.h"
+#include "preload/session.h"
+
+namespace warpline::preload {
+namespace {
+
+constexpr size_t kMaxGaps = 65'536;
+constexpr int32_t kGapLifetime = 1 << 30;  // In ids, well short of their wrapping round.
+constexpr uint64_t kTrimIntervalNs = 2'000'000'000;
+
+int32_t Distance(uint32_t from, uint32_t to) { return static_cast<int32_t>(to - from); }
+
+// An id above that of every call so far and below that of every later one; 0 if CUPTI gave none.
+uint32_t FenceCorrelation() {
+  int version = 0;
+  tls.own_correlation = 0;
+  driver().GetVersion(&version);
+  return tls.own_correlation;
+}
+
+CUptiResult ConfigureUnifiedMemory(const CuptiLibrary& cupti) {
+  std::vector<CUpti_ActivityUnifiedMemoryCounterConfig> counters;
+  for (const auto kind : {CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_HTOD,
+                          CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH,
+                          CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOD,
+                          CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT,
+                          CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_GPU_PAGE_FAULT}) {
+    counters.push_back(
+        {CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES, kind, 0, 1});
+  }
+  return cupti.ActivityConfigureUnifiedMemoryCounter(counters.data(), counters.size());
+}
+
+}  // namespace
+
+std::unique_ptr<CuptiTimer> CuptiTimer::Create(Session& session, std::string& why_not) {
+  Hub* hub = Hub::ForTracer(session.settings().cupti, why_not);
+  if (hub == nullptr) return nullptr;
+  const CuptiLibrary& cupti = hub->cupti();
+  if (const CUptiResult result = hub->StartRecords(); result != CUPTI_SUCCESS) {
+    why_not = "CUPTI at " + cupti.path + " gives no records here (" + cupti.Explain(result) + ").";
+    return nullptr;
+  }
+  session.SetProperty(wlt::property::kCuptiPath, cupti.path);
+  session.SetProperty(wlt::property::kCuptiVersion, std::to_string(cupti.version));
+  return std::make_unique<CuptiTimer>(session, *hub);
+}
+
+CuptiTimer::CuptiTimer(Session& session, Hub& hub)
+    : session_(session),
+      hub_(hub),
+      callbacks_(session, hub),
+      shortcut_(session, hub, callbacks_),
+      decoder_(session) {
+  if (session.settings().gpu_trace) ChooseKinds();
+}
+
+void CuptiTimer::ChooseKinds() {
+  // Copies and memsets always go with kernels: without them, graphs leak CUPTI's memory.
+  kinds_ = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+            CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_OVERHEAD};
+  if (session_.settings().graph_trace == wlt::GraphTrace::kGraph) {
+    kinds_.push_back(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
+  }
+  if (!session_.settings().unified_memory) return;
+  // These cannot be switched on once a context exists, so they stay on.
+  CUptiResult result = ConfigureUnifiedMemory(hub_.cupti());
+  if (result == CUPTI_SUCCESS) {
+    result = hub_.SetKind(Client::kTracer, CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER, true);
+  }
+  if (result != CUPTI_SUCCESS) {
+    session_.Note(wlt::NoteLevel::kIncomplete,
+                  "Unified memory is not traced: CUPTI does not offer that on this system (" +
+                      hub_.cupti().Explain(result) + ").");
+  }
+}
+
+void CuptiTimer::SetKinds(bool on) {
+  if (std::exchange(kinds_on_, on) == on) return;
+  std::erase_if(kinds_, [&](CUpti_ActivityKind kind) {
+    const CUptiResult result = hub_.SetKind(Client::kTracer, kind, on);
+    if (result == CUPTI_SUCCESS || !on) return false;
+    session_.Note(wlt::NoteLevel::kIncomplete,
+                  "CUPTI refused records of kind " + std::to_string(kind) + " (" +
+                      hub_.cupti().Explain(result) + "). Try --timer events.");
+    return true;
+  });
+}
+
+void CuptiTimer::Resume() {
+  SetKinds(true);
+  callbacks_.SetActive(true);
+  if (!has_gaps_) return;
+  const uint32_t fence = FenceCorrelation();
+  const std::lock_guard lock(gaps_mutex_);
+  if (gaps_.empty() || !gaps_.back().open) return;
+  gaps_.back() = {gaps_.back().after, fence, false};
+  if (fence == 0) gaps_.pop_back();
+}
+
+// CUPTI is left on for now, and stays on if a guest wants it. The launching call decides whether
+// work belongs to the trace, however late the work runs.
+void CuptiTimer::Pause() {
+  const uint32_t fence = FenceCorrelation();
+  if (fence == 0) return Rest();
+  const std::lock_guard lock(gaps_mutex_);
+  if (gaps_.size() == kMaxGaps) gaps_.pop_front();
+  gaps_.push_back({fence, 0, true});
+  has_gaps_ = true;
+}
+
+void CuptiTimer::Rest() {
+  SetKinds(false);
+  callbacks_.SetActive(false);
+}
+
+bool CuptiTimer::Admits(uint32_t correlation) {
+  if (!has_gaps_.load(std::memory_order_relaxed)) return true;
+  const std::lock_guard lock(gaps_mutex_);
+  while (!gaps_.empty() && !gaps_.front().open &&
+         Distance(gaps_.front().until, correlation) > kGapLifetime) {
+    gaps_.pop_front();
+  }
+  const auto later = std::ranges::partition_point(
+      gaps_, [&](const Gap& gap) { return Distance(gap.after, correlation) > 0; });
+  if (later == gaps_.begin()) return true;
+  const Gap& gap = *std::prev(later);
+  return !gap.open && Distance(gap.until, correlation) > 0;
+}
+
+bool CuptiTimer::Collect() { return hub_.Drain(BufferPool::Reach::kFinishedWork); }
+
+void CuptiTimer::Tend() {
+  callbacks_.Tend();
+  hub_.Drain(BufferPool::Reach::kNotAtAll);
+  if (wlt::NowNs() < trim_at_ns_) return;
+  trim_at_ns_ = wlt::NowNs() + kTrimIntervalNs;
+  hub_.buffers().Trim();
+}
+
+void CuptiTimer::Finish() { hub_.Drain(BufferPool::Reach::kUnfinishedWorkToo); }
+
+uint32_t CuptiTimer::ContextId(CUcontext context) {
+  uint32_t id = 0;
+  hub_.cupti().GetContextId(context, &id);
+  return id;
+}
+
+uint32_t CuptiTimer::StreamId(CUcontext context, CUstream stream) {
+  const bool per_thread = stream == CU_STREAM_PER_THREAD;
+  if (per_thread || stream == CU_STREAM_LEGACY) stream = nullptr;
+  uint32_t id = 0;
+  hub_.cupti().GetStreamIdEx(context, stream, per_thread ? 1 : 0, &id);
+  return id;
+}
+
+}  // namespace warpline::preload

@@ -1,0 +1,67 @@
+// GPU times from CUPTI's activity records.
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "preload/cupti/api_callbacks.h"
+#include "preload/cupti/hub.h"
+#include "preload/cupti/launch_shortcut.h"
+#include "preload/cupti/record_decoder.h"
+#include "preload/gpu_timer.h"
+
+namespace warpline::preload {
+
+class CuptiTimer : public GpuTimer {
+ public:
+  // Null, with a sentence in `why_not`, if CUPTI cannot be used.
+  static std::unique_ptr<CuptiTimer> Create(Session& session, std::string& why_not);
+  CuptiTimer(Session& session, Hub& hub);
+
+  // Lets records and callbacks flow, once the session is ready for them.
+  void Connect() { hub_.SetTracer(this); }
+
+  ApiCallbacks& callbacks() { return callbacks_; }
+  LaunchShortcut& shortcut() { return shortcut_; }
+  RecordDecoder& decoder() { return decoder_; }
+
+  void Resume() override;
+  void Pause() override;
+  void Rest() override;
+  bool Admits(uint32_t correlation) override;
+  bool Collect() override;
+  void Tend() override;
+  void Finish() override;
+  uint32_t ContextId(CUcontext context) override;
+  uint32_t StreamId(CUcontext context, CUstream stream) override;
+
+ private:
+  // The calls between a pause and a resume, by correlation id, which may wrap.
+  struct Gap {
+    uint32_t after;
+    uint32_t until;
+    bool open;
+  };
+
+  void ChooseKinds();
+  void SetKinds(bool on);
+
+  Session& session_;
+  Hub& hub_;
+  ApiCallbacks callbacks_;
+  LaunchShortcut shortcut_;
+  RecordDecoder decoder_;
+  std::vector<CUpti_ActivityKind> kinds_;
+  bool kinds_on_ = false;
+  uint64_t trim_at_ns_ = 0;
+
+  std::mutex gaps_mutex_;
+  std::deque<Gap> gaps_;
+  std::atomic<bool> has_gaps_ = false;
+};
+
+}  // namespace warpline::preload

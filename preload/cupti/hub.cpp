@@ -1,0 +1,247 @@
+#include "preload/cupti/hub.h"
+
+#include <memory>
+#include <new>
+
+#include "preload/cupti/cupti_timer.h"
+#include "preload/driver.h"
+#include "preload/loader.h"
+#include "preload/log.h"
+#include "preload/session.h"
+#include "preload/thread_state.h"
+#include "writer/cuda_libraries.h"
+#include "writer/paths.h"
+#include "writer/values.h"
+
+namespace warpline::preload {
+namespace {
+
+constinit std::mutex attach_mutex;
+constinit bool guest_refused = false;
+
+uint8_t BitOf(Client client) { return client == Client::kTracer ? 1 : 2; }
+
+// Nsight Systems, compute-sanitizer and the like come in this way, and keep CUPTI to themselves.
+std::string InjectedTool() {
+  const std::string tool = wlt::Environment("CUDA_INJECTION64_PATH");
+  return tool.empty() || wlt::BaseName(tool) == wlt::BaseName(OwnPath()) ? "" : tool;
+}
+
+// From CUPTI 13 on, a refusal names the holder.
+CUptiResult SubscribeByName(const CuptiLibrary& cupti, CUpti_SubscriberHandle* subscriber,
+                            CUpti_CallbackFunc callback, void* data, std::string& holder) {
+  struct Parameters {
+    size_t size;
+    const char* name;
+    char* holder;
+    size_t holder_size;
+  };
+  using SubscribeV2 = CUptiResult (*)(CUpti_SubscriberHandle*, CUpti_CallbackFunc, void*, void*);
+  const auto subscribe = reinterpret_cast<SubscribeV2>(cupti.Find("cuptiSubscribe_v2"));
+  if (subscribe == nullptr) return cupti.Subscribe(subscriber, callback, data);
+  std::array<char, 128> name{};
+  Parameters parameters{sizeof(Parameters), "Warpline", name.data(), name.size() - 1};
+  const CUptiResult result = subscribe(subscriber, callback, data, &parameters);
+  holder = name.data();
+  return result;
+}
+
+}  // namespace
+
+constinit std::atomic<Hub*> Hub::current_ = nullptr;
+
+Hub* Hub::Subscribe(const std::string& path, std::string& why_not, bool& held_by_other) {
+  std::string error;
+  std::optional<CuptiLibrary> library = CuptiLibrary::Open(path, error);
+  if (!library) {
+    why_not = "CUPTI at " + path + " " + error + ".";
+    return nullptr;
+  }
+  std::unique_ptr<Hub> hub(new Hub(std::move(*library)));
+  std::string holder;
+  const CUptiResult result =
+      SubscribeByName(hub->cupti_, &hub->subscriber_, &OnCallback, hub.get(), holder);
+  if (result == CUPTI_SUCCESS) {
+    current_.store(hub.get(), std::memory_order_release);
+    return hub.release();
+  }
+  held_by_other = result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  if (held_by_other) {
+    if (holder.empty()) holder = InjectedTool();
+    why_not = "CUPTI is held by " + (holder.empty() ? "another profiler or debugger" : holder) +
+              "; run without that tool to use it.";
+  } else if (result == CUPTI_ERROR_NOT_INITIALIZED) {
+    why_not =
+        "CUPTI at " + path + " is too new for this driver; set WARPLINE_CUPTI to an older one.";
+  } else {
+    why_not = "CUPTI at " + path + " did not start (" + hub->cupti_.Explain(result) + ").";
+  }
+  return nullptr;
+}
+
+Hub* Hub::ForTracer(const std::string& override_path, std::string& why_not) {
+  const std::lock_guard lock(attach_mutex);
+  if (Current() != nullptr) return Current();
+  guest_refused = true;  // If this fails, a guest has CUPTI to itself.
+  int driver_version = 0;
+  driver().GetVersion(&driver_version);
+  for (const wlt::CuptiCandidate& candidate : wlt::FindCuptiCandidates(
+           override_path, LoadedObjects(), wlt::RealPath("/proc/self/exe"), driver_version)) {
+    std::string reason;
+    bool held_by_other = false;
+    if (Hub* hub = Subscribe(candidate.path, reason, held_by_other)) {
+      if (!why_not.empty()) Log(LogLevel::kWarning, why_not + " Using " + candidate.path + ".");
+      Log(LogLevel::kInfo, "Using " + candidate.path + ": " + candidate.reason + ".");
+      return hub;
+    }
+    if (why_not.empty() || held_by_other) why_not = reason;
+    if (held_by_other) break;
+  }
+  if (why_not.empty()) {
+    why_not =
+        "CUPTI 12 or 13 was not found; install the CUDA Toolkit's, or set WARPLINE_CUPTI to a "
+        "libcupti.";
+  }
+  return nullptr;
+}
+
+Hub* Hub::ForGuest(const std::string& path) {
+  const std::lock_guard lock(attach_mutex);
+  if (Current() != nullptr || guest_refused) return Current();
+  const wlt::Settings& settings = ProcessSettings();
+  std::string why_not;
+  bool held_by_other = false;
+  // A profiler that has been let through once must never be served by the hub later.
+  guest_refused = true;
+  if (settings.timer == wlt::Timer::kEvents || !settings.rank_selected || !InjectedTool().empty()) {
+    return nullptr;
+  }
+  return Subscribe(path, why_not, held_by_other);
+}
+
+void Hub::ResetAfterFork() {
+  new (&attach_mutex) std::mutex;
+  Hub* hub = Current();
+  // A subscription alone lives on in the child; CUPTI's threads do not, and a flush would hang.
+  if (hub == nullptr || !hub->records_started_) return;
+  hub->tracer_ = nullptr;
+  current_ = nullptr;
+}
+
+CUptiResult Hub::StartRecords() {
+  const std::lock_guard lock(demand_mutex_);
+  if (records_started_) return CUPTI_SUCCESS;
+  const auto set = [&](CUpti_ActivityAttribute attribute, auto value) {
+    size_t size = sizeof value;
+    return cupti_.ActivitySetAttribute(attribute, &size, &value) == CUPTI_SUCCESS;
+  };
+  set(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER, uint8_t{1});
+  // Times kept in GPU memory are lost with a fault.
+  set(CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED, uint8_t{1});
+  // Older releases cannot flush such buffers safely from another thread.
+  thread_buffers_ = cupti_.version >= kCupti12_8 &&
+                    set(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER, uint8_t{1});
+  if (const size_t bytes = ProcessSettings().device_buffer_bytes) {
+    set(CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_SIZE, bytes);
+  }
+  const CUptiResult result =
+      cupti_.ActivityRegisterCallbacks(&OnBufferRequested, &OnBufferCompleted);
+  records_started_ = result == CUPTI_SUCCESS;
+  // Measured now, since later it could fall inside one of CUPTI's callbacks.
+  for (const uint32_t kind :
+       {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_OVERHEAD}) {
+    buffers_.walker().SizeOf(kind);
+  }
+  return result;
+}
+
+CUptiResult Hub::SetCallback(Client client, CUpti_CallbackDomain domain, uint32_t id, bool on) {
+  if (id >= kCallbackIds) return CUPTI_ERROR_INVALID_PARAMETER;
+  const std::lock_guard lock(demand_mutex_);
+  std::atomic<uint8_t>& demand = callbacks_[ApiIndex(domain)][id];
+  const uint8_t wanted = on ? demand | BitOf(client) : demand & ~BitOf(client);
+  if ((wanted != 0) != (demand != 0)) {
+    const CUptiResult result = cupti_.EnableCallback(on ? 1 : 0, subscriber_, domain, id);
+    if (result != CUPTI_SUCCESS) return result;
+  }
+  demand = wanted;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult Hub::SetKind(Client client, CUpti_ActivityKind kind, bool on) {
+  if (static_cast<size_t>(kind) >= kinds_.size()) return CUPTI_ERROR_INVALID_KIND;
+  const std::lock_guard lock(demand_mutex_);
+  uint8_t& demand = kinds_[kind];
+  const uint8_t wanted = on ? demand | BitOf(client) : demand & ~BitOf(client);
+  if ((wanted != 0) != (demand != 0)) {
+    const CUptiResult result = on ? cupti_.ActivityEnable(kind) : cupti_.ActivityDisable(kind);
+    if (result != CUPTI_SUCCESS) return result;
+    buffers_.walker().SizeOf(kind);
+  }
+  demand = wanted;
+  return CUPTI_SUCCESS;
+}
+
+bool Hub::Drain(BufferPool::Reach reach) {
+  if (!records_started_) return false;
+  size_t dropped = 0;
+  if (reach != BufferPool::Reach::kNotAtAll) {
+    cupti_.ActivityFlushAll(0);
+    cupti_.ActivityGetNumDroppedRecords(nullptr, 0, &dropped);
+  }
+  const std::lock_guard lock(drain_mutex_);
+  CuptiTimer* tracer = tracer_;
+  if (tracer != nullptr) tracer->decoder().Begin(dropped);
+  const Guest::Delivery delivery(guest_, dropped);
+  return buffers_.Read(reach, [&](const CUpti_Activity& record, uint32_t kind, bool finished) {
+    if (tracer != nullptr) tracer->decoder().Write(record, kind, finished);
+    if (finished) delivery.Offer(record, kind);
+  });
+}
+
+void Hub::OnCallback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                     const void* data) {
+  Hub& hub = *static_cast<Hub*>(self);
+  if (!IsApiDomain(domain) || id >= kCallbackIds) return hub.guest_.OnCallback(domain, id, data);
+  const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+  if (tls.in_tracer) {
+    tls.own_correlation = call.correlationId;
+    return;
+  }
+  const uint8_t demand = hub.callbacks_[ApiIndex(domain)][id].load(std::memory_order_relaxed);
+  CuptiTimer* tracer = hub.tracer_.load(std::memory_order_acquire);
+  if (tracer != nullptr && (demand & BitOf(Client::kTracer)) != 0) {
+    Guarded([&] { tracer->callbacks().OnCall(domain, id, call); });
+  }
+  if ((demand & BitOf(Client::kGuest)) != 0) hub.guest_.OnCallback(domain, id, data);
+}
+
+void Hub::OnBufferRequested(uint8_t** bytes, size_t* size, size_t* max_records) {
+  *bytes = nullptr;
+  *size = 0;
+  *max_records = 0;
+  Hub* hub = Current();
+  if (hub == nullptr) return;
+  Guarded([&] {
+    BufferTail& tail = ThisThread().tail;
+    if (tail.launching) tail.CatchUp(hub->buffers_.walker());
+    // A refusal can crash releases before 12.9.
+    Buffer* buffer = hub->buffers_.Lend(&tail, hub->cupti_.version >= kCupti12_9);
+    tail.Follow(buffer);
+    if (buffer == nullptr) return;
+    *bytes = buffer->bytes;
+    *size = kBufferBytes;
+  });
+}
+
+// CUPTI holds its own locks here, so the records are read on the service thread instead.
+void Hub::OnBufferCompleted(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* bytes,
+                            size_t /*size*/, size_t valid_bytes) {
+  Hub* hub = Current();
+  if (hub == nullptr) return;
+  hub->buffers_.TakeBack(bytes, valid_bytes);
+  Session* session = Session::Current();
+  if (session != nullptr && !tls.in_tracer) session->Wake();
+}
+
+}  // namespace warpline::preload

@@ -1,0 +1,52 @@
+// Callbacks are a fifth of what tracing adds to a launch. A hook can do without them: it reads the
+// correlation id from CUPTI's buffer, and knows a static runtime's function by the place it calls
+// from. Neither is promised by CUDA, so both are first checked against the callbacks, which come
+// back whenever something does not fit.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+
+#include "preload/function.h"
+
+namespace warpline::preload {
+
+class ApiCallbacks;
+class Hub;
+class Session;
+struct CallbackSlot;
+struct ThreadState;
+
+class LaunchShortcut {
+ public:
+  LaunchShortcut(Session& session, Hub& hub, ApiCallbacks& callbacks);
+
+  // Around a hooked kernel launch. Begin gives the function that the programmer called.
+  Function& Begin(ThreadState& thread, Function& hooked, const void* site);
+  void End(ThreadState& thread, int result, bool captured);
+
+ private:
+  struct Site {
+    std::atomic<const void*> address = nullptr;
+    std::atomic<Function*> function = nullptr;
+  };
+
+  Site* FindSite(const void* address);
+  void Learn(const void* address, Function& function);
+  void Confirm(CallbackSlot* slot);
+  void Reinstate();
+  void Distrust(const char* reason);
+
+  Session& session_;
+  Hub& hub_;
+  ApiCallbacks& callbacks_;
+  const bool possible_;
+  std::atomic<int> strikes_ = 0;
+  std::atomic<bool> taken_ = false;  // Some launch callback has been retired.
+  std::mutex mutex_;
+  std::array<Site, 512> sites_;
+};
+
+}  // namespace warpline::preload

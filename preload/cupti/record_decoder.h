@@ -1,0 +1,48 @@
+// Turns CUPTI's records into ours. It reads the oldest layout of each: later ones only add fields.
+#pragma once
+
+#include <bitset>
+#include <cstdint>
+#include <unordered_map>
+
+#include "preload/cupti/library.h"
+#include "writer/recorder.h"
+
+namespace warpline::preload {
+
+class Session;
+
+// For one thread at a time.
+class RecordDecoder {
+ public:
+  explicit RecordDecoder(Session& session);
+
+  // Starts a batch of records, before which CUPTI had to drop so many.
+  void Begin(size_t dropped);
+  void Write(const CUpti_Activity& record, uint32_t kind, bool finished);
+
+ private:
+  void FollowWallClock();
+  uint64_t TimeOf(uint64_t wall_ns) const;
+  wlt::NameId NameOf(const char* name);
+  template <typename Record>
+  void WriteWork(const Record& record, wlt::Work work, bool finished);
+  void WriteKernel(const CUpti_ActivityKernel9& kernel, bool finished);
+  void WriteOverhead(const CUpti_ActivityOverhead& overhead);
+  void WriteMigration(const CUpti_ActivityUnifiedMemoryCounter2& counter);
+  void NoteDevice(uint32_t device);
+
+  Session& session_;
+  wlt::ThreadWriter* writer_;
+  uint32_t names_epoch_ = 0;
+  std::unordered_map<const char*, wlt::NameId> names_;
+  std::bitset<256> devices_;
+  // CUPTI's clock is the wall clock, which is this far ahead of ours; and was before its last step.
+  int64_t wall_ahead_ns_ = 0;
+  int64_t wall_ahead_before_ns_ = 0;
+  uint64_t stepped_at_ns_ = 0;
+  uint64_t now_ns_ = 0;
+  int steps_noted_ = 0;
+};
+
+}  // namespace warpline::preload

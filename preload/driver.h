@@ -1,0 +1,77 @@
+// The driver functions that the tracer calls for itself.
+#pragma once
+
+#include <cuda.h>
+
+namespace warpline::preload {
+
+// X(member, exported name, declaration in cuda.h)
+#define WARPLINE_DRIVER_FUNCTIONS(X)                                                             \
+  X(GetVersion, "cuDriverGetVersion", cuDriverGetVersion)                                        \
+  X(DeviceGetName, "cuDeviceGetName", cuDeviceGetName)                                           \
+  X(DeviceGetAttribute, "cuDeviceGetAttribute", cuDeviceGetAttribute)                            \
+  X(DeviceTotalMem, "cuDeviceTotalMem_v2", cuDeviceTotalMem)                                     \
+  X(DeviceGetUuid, "cuDeviceGetUuid_v2", cuDeviceGetUuid)                                        \
+  X(PrimaryCtxGetState, "cuDevicePrimaryCtxGetState", cuDevicePrimaryCtxGetState)                \
+  X(CtxGetCurrent, "cuCtxGetCurrent", cuCtxGetCurrent)                                           \
+  X(CtxSetCurrent, "cuCtxSetCurrent", cuCtxSetCurrent)                                           \
+  X(CtxGetDevice, "cuCtxGetDevice", cuCtxGetDevice)                                              \
+  X(CtxGetId, "cuCtxGetId", cuCtxGetId)                                                          \
+  X(StreamCreate, "cuStreamCreate", cuStreamCreate)                                              \
+  X(StreamGetCtx, "cuStreamGetCtx", cuStreamGetCtx)                                              \
+  X(StreamGetId, "cuStreamGetId", cuStreamGetId)                                                 \
+  X(StreamGetPriority, "cuStreamGetPriority", cuStreamGetPriority)                               \
+  X(StreamGetFlags, "cuStreamGetFlags", cuStreamGetFlags)                                        \
+  X(StreamIsCapturing, "cuStreamIsCapturing", cuStreamIsCapturing)                               \
+  X(ExchangeCaptureMode, "cuThreadExchangeStreamCaptureMode", cuThreadExchangeStreamCaptureMode) \
+  X(FuncGetName, "cuFuncGetName", cuFuncGetName)                                                 \
+  X(KernelGetName, "cuKernelGetName", cuKernelGetName)                                           \
+  X(FuncGetAttribute, "cuFuncGetAttribute", cuFuncGetAttribute)                                  \
+  X(KernelGetAttribute, "cuKernelGetAttribute", cuKernelGetAttribute)                            \
+  X(EventCreate, "cuEventCreate", cuEventCreate)                                                 \
+  X(EventRecord, "cuEventRecord", cuEventRecord)                                                 \
+  X(EventQuery, "cuEventQuery", cuEventQuery)                                                    \
+  X(EventElapsedTime, "cuEventElapsedTime", cuEventElapsedTime)                                  \
+  X(PointerGetAttribute, "cuPointerGetAttribute", cuPointerGetAttribute)                         \
+  X(GraphGetNodes, "cuGraphGetNodes", cuGraphGetNodes)                                           \
+  X(GraphNodeGetType, "cuGraphNodeGetType", cuGraphNodeGetType)                                  \
+  X(KernelNodeGetParams, "cuGraphKernelNodeGetParams_v2", cuGraphKernelNodeGetParams)            \
+  X(ChildGraphNodeGetGraph, "cuGraphChildGraphNodeGetGraph", cuGraphChildGraphNodeGetGraph)
+
+// No member is null: one that the driver lacks returns CUDA_ERROR_NOT_SUPPORTED.
+struct Driver {
+#define WARPLINE_MEMBER(member, symbol, declaration) decltype(&::declaration) member;
+  WARPLINE_DRIVER_FUNCTIONS(WARPLINE_MEMBER)
+#undef WARPLINE_MEMBER
+  bool names_kernels;  // From driver 545 on.
+};
+
+// Only for use once the program has loaded the driver.
+const Driver& driver();
+
+// While it lives, the thread's queries cannot break another thread's stream capture.
+class RelaxedCapture {
+ public:
+  RelaxedCapture() { driver().ExchangeCaptureMode(&mode_); }
+  ~RelaxedCapture() { driver().ExchangeCaptureMode(&mode_); }
+  RelaxedCapture(const RelaxedCapture&) = delete;
+  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+
+ private:
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
+// Makes a context current for a while. Null leaves things as they are.
+class ScopedContext {
+ public:
+  explicit ScopedContext(CUcontext context);
+  ~ScopedContext();
+  ScopedContext(const ScopedContext&) = delete;
+  ScopedContext& operator=(const ScopedContext&) = delete;
+
+ private:
+  CUcontext previous_ = nullptr;
+  bool switched_ = false;
+};
+
+}  // namespace warpline::preload

@@ -1,0 +1,84 @@
+// Decides when recording is on: from the start, cudaProfilerStart and Stop, an NVTX range,
+// --delay, --duration and `warpline control`; and in light mode, when to take a sample.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <random>
+
+#include "writer/recorder.h"
+#include "writer/settings.h"
+
+namespace warpline::preload {
+
+class Session;
+
+class Gate {
+ public:
+  enum class State : uint8_t {
+    kClosed,
+    kCounting,  // Light mode between samples.
+    kTracing,
+  };
+  enum class Cause : uint8_t { kProgram, kRange, kUser };
+
+  Gate(Session& session, const wlt::Settings& settings);
+
+  State state() const { return state_.load(std::memory_order_acquire); }
+  bool tracing() const { return state() == State::kTracing; }
+  // Changes whenever tracing starts or stops.
+  uint32_t epoch() const { return epoch_.load(std::memory_order_relaxed); }
+
+  // For records that no call owns. Pauses between windows count as open.
+  bool WasOpenAt(uint64_t time_ns) const {
+    const uint64_t closed_ns = closed_at_ns_;
+    return time_ns >= first_opened_at_ns_ && (state() != State::kClosed || time_ns <= closed_ns);
+  }
+
+  void Begin();
+  void Open(Cause cause);
+  void Close(Cause cause);
+  // For good: the process is ending, or the trace can take no more.
+  void Shut();
+
+  // Does what is due, and returns when to call again. For the service thread.
+  uint64_t Tick(uint64_t now_ns);
+  // Light mode: a launch went into the current sample.
+  void CountSampled() { sampled_launches_.fetch_add(1, std::memory_order_relaxed); }
+
+ private:
+  bool Obeys(Cause cause) const;
+  void OpenLocked();
+  void CloseLocked();
+  void StartTracing();
+  void StopTracing(State next);
+  uint64_t TickSample(uint64_t now_ns);
+  void WriteWindow(wlt::Range& window, wlt::RangeKind kind);
+  void EndWindow(wlt::Range& window);
+
+  Session& session_;
+  const wlt::Settings& settings_;
+  std::atomic<State> state_ = State::kClosed;
+  std::atomic<uint32_t> epoch_ = 0;
+  std::atomic<uint64_t> first_opened_at_ns_ = 0;
+  std::atomic<uint64_t> closed_at_ns_ = 0;
+  std::atomic<uint64_t> sampled_launches_ = 0;
+
+  std::mutex mutex_;
+  wlt::ThreadWriter* writer_;
+  wlt::Range capture_ = {};
+  wlt::Range sample_ = {};
+  bool expired_ = false;
+  bool shut_ = false;
+  // When each is due; 0 is never.
+  uint64_t open_at_ns_ = 0;
+  uint64_t expire_at_ns_ = 0;
+  uint64_t rest_at_ns_ = 0;
+  uint64_t sample_at_ns_ = 0;
+  uint64_t sample_until_ns_ = 0;
+  uint32_t samples_ = 0;
+  std::minstd_rand random_;
+};
+
+}  // namespace warpline::preload

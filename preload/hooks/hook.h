@@ -1,0 +1,112 @@
+// One wrapper serves every hooked function, whatever its signature. They all take integers and
+// pointers alone and return a status, so on x86-64 and aarch64 passing on twelve machine words
+// passes on the call. Words beyond the function's own are never looked at.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <string_view>
+
+#include "preload/function.h"
+
+namespace warpline::preload {
+
+using Word = uintptr_t;
+using Arguments = std::array<Word, 12>;
+
+#define WARPLINE_PARAMETERS                                                                 \
+  Word a0, Word a1, Word a2, Word a3, Word a4, Word a5, Word a6, Word a7, Word a8, Word a9, \
+      Word a10, Word a11
+#define WARPLINE_ARGUMENTS \
+  Arguments { a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11 }
+
+using Entry = int (*)(WARPLINE_PARAMETERS);
+
+__attribute__((no_sanitize("undefined"))) inline int Forward(Entry real, const Arguments& a) {
+  return real(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11]);
+}
+
+enum class Role : uint8_t {
+  // These matter only while recording is on.
+  kGetter,  // Too frequent to time; looked at only if it fails.
+  kCall,
+  kKernel,
+  kGraph,
+  kTransfer,
+  // These change what the tracer must know, so they are followed at all times.
+  kBeginCapture,
+  kEndCapture,
+  kInstantiate,
+  kUpdateGraph,
+  kDestroyGraph,
+  kDestroyStream,
+  kUnload,
+  kDestroyContext,
+  kReleaseDevice,
+  kResetDevice,
+  // These are never recorded.
+  kProfilerStart,
+  kProfilerStop,
+  kInit,
+  kProcAddress,
+};
+
+// How the arguments describe the GPU work. `Hook::first` is where a copy's size or a memset's
+// value stands.
+enum class Layout : uint8_t {
+  kNone,
+  kLaunch,
+  kCooperativeLaunch,
+  kLaunchConfig,
+  kCopyByAddress,
+  kCopyHtoD,
+  kCopyDtoH,
+  kCopyPeer,
+  kCopyHtoA,
+  kCopyAtoH,
+  kCopyDtoA,
+  kCopyAtoD,
+  kCopyAtoA,
+  kCopy2D,
+  kCopy3D,
+  kCopyBatch,
+  kSet8,
+  kSet16,
+  kSet32,
+};
+
+struct Hook {
+  constexpr Hook(std::string_view name, Role hook_role, int stream, Layout hook_layout, int at)
+      : function(name),
+        role(hook_role),
+        layout(hook_layout),
+        stream_argument(static_cast<int8_t>(stream)),
+        first(static_cast<uint8_t>(at)),
+        per_thread_stream(name.ends_with("_ptsz") || name.ends_with("_ptds")) {}
+
+  const char* symbol() const { return function.symbol.data(); }
+
+  Function function;
+  Role role;
+  Layout layout;
+  int8_t stream_argument;
+  uint8_t first;
+  bool per_thread_stream;
+};
+
+// The bodies of all wrappers. `site` is where the wrapper will return to.
+int InterceptDriver(Hook& hook, Entry real, const Arguments& arguments, const void* site);
+int InterceptRuntime(Hook& hook, Entry real, const Arguments& arguments);
+
+// Null if the name is not in the table.
+Hook* FindDriverHook(std::string_view symbol);
+
+// Our wrapper if `address` is a hooked function of the driver's whose name starts with `name`,
+// otherwise `address`. Going by address lets versions that we do not know pass untouched.
+void* WrapDriverAddress(std::string_view name, void* address);
+
+// What the hook's exported wrapper calls; null if nothing else defines the function.
+Entry NextDriverEntry(const Hook& hook);
+
+}  // namespace warpline::preload

@@ -1,0 +1,89 @@
+#include "preload/launch_counter.h"
+
+#include <utility>
+#include <vector>
+
+#include "preload/driver.h"
+#include "preload/session.h"
+
+namespace warpline::preload {
+
+LaunchCounter::LaunchCounter(Session& session)
+    : session_(session), written_until_ns_(wlt::NowNs()) {}
+
+std::atomic<uint64_t>& LaunchCounter::CountOf(wlt::NameId kernel) {
+  const std::lock_guard lock(mutex_);
+  return direct_[kernel];
+}
+
+void LaunchCounter::CountGraphLaunch(CUgraphExec graph) {
+  const std::lock_guard lock(mutex_);
+  ++graph_launches_;
+  ++graphs_[graph].launches;
+}
+
+void LaunchCounter::LearnGraph(CatalogCache& cache, CUgraphExec executable, CUgraph graph) {
+  KernelCounts kernels;
+  AddNodes(cache, graph, kernels);
+  const std::lock_guard lock(mutex_);
+  Graph& known = graphs_[executable];
+  Settle(known);
+  known.kernels = std::move(kernels);
+}
+
+void LaunchCounter::ForgetGraph(CUgraphExec executable) {
+  const std::lock_guard lock(mutex_);
+  Settle(graphs_[executable]);
+  graphs_.erase(executable);
+}
+
+void LaunchCounter::AddNodes(CatalogCache& cache, CUgraph graph, KernelCounts& kernels) {
+  size_t count = 0;
+  if (driver().GraphGetNodes(graph, nullptr, &count) != CUDA_SUCCESS || count == 0) return;
+  std::vector<CUgraphNode> nodes(count);
+  if (driver().GraphGetNodes(graph, nodes.data(), &count) != CUDA_SUCCESS) return;
+  for (CUgraphNode node : nodes) {
+    CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
+    driver().GraphNodeGetType(node, &type);
+    CUDA_KERNEL_NODE_PARAMS launch{};
+    CUgraph child = nullptr;
+    if (type == CU_GRAPH_NODE_TYPE_KERNEL &&
+        driver().KernelNodeGetParams(node, &launch) == CUDA_SUCCESS) {
+      auto* function =
+          launch.func != nullptr ? launch.func : reinterpret_cast<CUfunction>(launch.kern);
+      ++kernels[session_.catalog().Kernel(cache, function, nullptr).name];
+    } else if (type == CU_GRAPH_NODE_TYPE_GRAPH &&
+               driver().ChildGraphNodeGetGraph(node, &child) == CUDA_SUCCESS) {
+      AddNodes(cache, child, kernels);
+    } else if (type == CU_GRAPH_NODE_TYPE_CONDITIONAL && !noted_unknown_nodes_.exchange(true)) {
+      session_.Note(wlt::NoteLevel::kIncomplete,
+                    "Kernels inside a graph's conditional nodes are not counted, since the GPU "
+                    "decides how often they run. Use --mode full to see them.");
+    }
+  }
+}
+
+void LaunchCounter::Settle(Graph& graph) {
+  const uint64_t launches = std::exchange(graph.launches, 0);
+  if (launches == 0) return;
+  for (const auto& [kernel, nodes] : graph.kernels) in_graphs_[kernel] += nodes * launches;
+}
+
+void LaunchCounter::Write(wlt::ThreadWriter& writer) {
+  std::vector<wlt::LaunchCount> counts;
+  {
+    const std::lock_guard lock(mutex_);
+    const uint64_t now_ns = wlt::NowNs();
+    const uint64_t since_ns = std::exchange(written_until_ns_, now_ns);
+    const auto add = [&](wlt::NameId kernel, uint64_t count, bool in_graph) {
+      if (count != 0) counts.push_back({since_ns, now_ns, count, kernel, in_graph});
+    };
+    for (auto& [executable, graph] : graphs_) Settle(graph);
+    for (auto& [kernel, count] : direct_) add(kernel, count.exchange(0), false);
+    for (auto& [kernel, count] : in_graphs_) add(kernel, std::exchange(count, 0), true);
+    add(0, std::exchange(graph_launches_, 0), false);
+  }
+  for (const wlt::LaunchCount& count : counts) writer.Append(count);
+}
+
+}  // namespace warpline::preload

@@ -1,0 +1,58 @@
+// Loading, forking and exit. In a process that never uses CUDA, this is all that runs.
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include <cstdlib>
+#include <string>
+
+#include "preload/cupti/hub.h"
+#include "preload/guard.h"
+#include "preload/loader.h"
+#include "preload/nvtx/ranges.h"
+#include "preload/session.h"
+#include "preload/thread_state.h"
+#include "writer/paths.h"
+#include "writer/values.h"
+
+namespace warpline::preload {
+namespace {
+
+// Through libc's own function: shells define a setenv that is not ready before their main.
+void SetVariable(const char* name, const std::string& value, bool replace) {
+  const auto set = reinterpret_cast<decltype(&setenv)>(RealDlsym(RTLD_NEXT, "setenv"));
+  if (set != nullptr) set(name, value.c_str(), replace ? 1 : 0);
+}
+
+void OnForkInChild() {
+  Session::ResetAfterFork();
+  Hub::ResetAfterFork();
+  ResetThreadsAfterFork();
+  ResetRangesAfterFork();
+}
+
+__attribute__((constructor)) void OnLoad() {
+  Guarded([] {
+    // NVTX looks for tools nowhere else.
+    SetVariable("NVTX_INJECTION64_PATH", OwnPath(), false);
+    // For programs that get around our hooks, such as libraries opened with RTLD_DEEPBIND.
+    SetVariable("CUDA_INJECTION64_PATH", OwnPath(), false);
+    // The program and its children may change folder before they start CUDA.
+    const std::string output = wlt::Environment("WARPLINE_OUTPUT");
+    if (!output.empty() && !output.starts_with('/') && !output.starts_with("%q")) {
+      SetVariable("WARPLINE_OUTPUT", wlt::EscapePattern(wlt::RealPath(".")) + "/" + output, true);
+    }
+    pthread_atfork(nullptr, nullptr, &OnForkInChild);
+    // Registered before the program's handlers and the loader's, so it runs after them all.
+    on_exit([](int status, void* /*unused*/) { Guarded([&] { Session::End(status); }); }, nullptr);
+  });
+}
+
+}  // namespace
+
+// The driver calls this from inside cuInit. Our cuInit hook, if it is there, starts us afterwards.
+WARPLINE_EXPORT int InitializeInjection() {
+  if (!tls.in_driver_hook && !tls.in_tracer) Guarded([] { Session::Start(0); });
+  return 1;
+}
+
+}  // namespace warpline::preload

@@ -1,0 +1,231 @@
+#include "preload/nvtx/ranges.h"
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <unordered_map>
+
+#include "preload/nvtx/trigger.h"
+#include "preload/session.h"
+#include "preload/thread_state.h"
+
+namespace warpline::preload {
+namespace {
+
+constexpr size_t kMaxTextBytes = 4096;
+// A process may never start CUDA, so what it says before is kept in memory, within bounds.
+constexpr size_t kMaxEarlyBytes = 4 << 20;
+// Beyond this many open at once, a program is leaking ranges; further ones are not followed.
+constexpr size_t kMaxOpenRanges = 65'536;
+constexpr uint64_t kIdsPerThread = 4096;
+
+struct EarlyName {
+  wlt::NamedObject object;
+  uint32_t id;
+  std::string name;
+};
+
+struct Shared {
+  std::mutex mutex;
+  std::map<std::string, Domain*, std::less<>> domains;
+  std::unordered_map<uint64_t, OpenRange> started;
+  std::vector<OpenRange> early_ranges;
+  std::vector<EarlyName> early_names;
+  size_t early_bytes = 0;
+  uint64_t early_lost = 0;
+  std::optional<Trigger> trigger;
+
+  bool HasEarlyRoom(std::string_view text) {
+    early_bytes += sizeof(OpenRange) + text.size();
+    if (early_bytes > kMaxEarlyBytes) ++early_lost;
+    return early_bytes <= kMaxEarlyBytes;
+  }
+};
+
+constinit std::atomic<Shared*> shared_state = nullptr;
+constinit std::atomic<uint64_t> next_range_id = kIdsPerThread;
+
+Shared& shared() {
+  Shared* known = shared_state.load(std::memory_order_acquire);
+  if (known != nullptr) return *known;
+  auto fresh = std::make_unique<Shared>();
+  if (const auto& wanted = ProcessSettings().capture_range) fresh->trigger.emplace(*wanted);
+  return shared_state.compare_exchange_strong(known, fresh.get()) ? *fresh.release() : *known;
+}
+
+void Write(Session& session, wlt::ThreadWriter& writer, OpenRange& open) {
+  if (open.domain != nullptr && open.range.domain == 0) {
+    if (open.domain->id == 0) open.domain->id = session.recorder().Intern(open.domain->name);
+    open.range.domain = open.domain->id;
+  }
+  writer.Append(open.range, open.text);
+  open.announced = true;
+}
+
+void Describe(ThreadState& thread, const Annotation& annotation, wlt::RangeKind kind,
+              OpenRange& open) {
+  uint64_t& id = thread.ranges.next_id;
+  if (id % kIdsPerThread == 0) id = NewRangeId();
+  open.domain = annotation.domain;
+  open.text.assign(annotation.text.substr(0, kMaxTextBytes));
+  open.announced = false;
+  std::optional<Trigger>& trigger = shared().trigger;
+  open.is_trigger = trigger && kind != wlt::RangeKind::kMark && trigger->Enter(annotation.text);
+  open.range = {.start_ns = wlt::NowNs(),
+                .id = id++,
+                .thread = thread.id,
+                .color = annotation.color,
+                .category = annotation.category,
+                .kind = kind};
+}
+
+void WriteIfTracing(ThreadState& thread, OpenRange& open) {
+  Session* session = Session::Current();
+  if (session == nullptr || !session->gate().tracing()) return;
+  Write(*session, thread.WriterFor(session->recorder()), open);
+}
+
+void Finish(ThreadState& thread, OpenRange& open) {
+  const bool is_mark = open.range.kind == wlt::RangeKind::kMark;
+  open.range.end_ns = is_mark ? open.range.start_ns : wlt::NowNs();
+  open.range.end_thread = thread.id;
+  Session* session = Session::Current();
+  if (session == nullptr) {
+    const std::lock_guard lock(shared().mutex);
+    session = Session::Current();
+    if (session == nullptr && shared().HasEarlyRoom(open.text)) {
+      shared().early_ranges.push_back(open);
+    }
+  }
+  if (session != nullptr && (open.announced || session->gate().tracing())) {
+    Write(*session, thread.WriterFor(session->recorder()), open);
+  }
+  std::optional<Trigger>& trigger = shared().trigger;
+  if (open.is_trigger && trigger) trigger->Leave();
+}
+
+int DepthIn(const ThreadRanges& ranges, const Domain* domain) {
+  int depth = 0;
+  for (size_t i = 0; i < ranges.depth; ++i) depth += ranges.stack[i].domain == domain ? 1 : 0;
+  return depth;
+}
+
+}  // namespace
+
+// Threads take ids in blocks, and use those that follow the one returned.
+uint64_t NewRangeId() { return next_range_id.fetch_add(kIdsPerThread, std::memory_order_relaxed); }
+
+Domain* FindDomain(std::string_view name) {
+  const std::lock_guard lock(shared().mutex);
+  auto found = shared().domains.find(name);
+  if (found == shared().domains.end()) {
+    found = shared().domains.emplace(name, new Domain{std::string(name)}).first;
+  }
+  return found->second;
+}
+
+int PushRange(const Annotation& annotation) {
+  ThreadState& thread = ThisThread();
+  ThreadRanges& ranges = thread.ranges;
+  if (ranges.depth == kMaxOpenRanges) return -1;
+  const int depth = DepthIn(ranges, annotation.domain);
+  if (ranges.depth == ranges.stack.size()) ranges.stack.emplace_back();
+  OpenRange& open = ranges.stack[ranges.depth];
+  Describe(thread, annotation, wlt::RangeKind::kPushPop, open);
+  if (ranges.unannounced != 0) AnnounceRanges(thread);
+  ++ranges.depth;
+  WriteIfTracing(thread, open);
+  if (!open.announced) ++ranges.unannounced;
+  return depth;
+}
+
+int PopRange(Domain* domain) {
+  ThreadState& thread = ThisThread();
+  ThreadRanges& ranges = thread.ranges;
+  size_t at = ranges.depth;
+  while (at != 0 && ranges.stack[at - 1].domain != domain) --at;
+  if (at == 0) return -1;
+  for (; at < ranges.depth; ++at) std::swap(ranges.stack[at - 1], ranges.stack[at]);
+  OpenRange& open = ranges.stack[--ranges.depth];
+  if (!open.announced) --ranges.unannounced;
+  Finish(thread, open);
+  return DepthIn(ranges, domain);
+}
+
+uint64_t StartRange(const Annotation& annotation) {
+  ThreadState& thread = ThisThread();
+  OpenRange open;
+  Describe(thread, annotation, wlt::RangeKind::kStartEnd, open);
+  const uint64_t id = open.range.id;
+  const std::lock_guard lock(shared().mutex);
+  if (shared().started.size() < kMaxOpenRanges || open.is_trigger) {
+    WriteIfTracing(thread, shared().started.emplace(id, std::move(open)).first->second);
+  }
+  return id;
+}
+
+void EndRange(uint64_t id) {
+  std::unique_lock lock(shared().mutex);
+  auto entry = shared().started.extract(id);
+  lock.unlock();
+  if (entry) Finish(ThisThread(), entry.mapped());
+}
+
+void Mark(const Annotation& annotation) {
+  OpenRange mark;
+  Describe(ThisThread(), annotation, wlt::RangeKind::kMark, mark);
+  Finish(ThisThread(), mark);
+}
+
+void NameObject(wlt::NamedObject object, uint32_t id, std::string_view name) {
+  name = name.substr(0, kMaxTextBytes);
+  const std::lock_guard lock(shared().mutex);
+  if (Session* session = Session::Current()) {
+    session->Name(object, id, name);
+  } else if (shared().HasEarlyRoom(name)) {
+    shared().early_names.push_back({object, id, std::string(name)});
+  }
+}
+
+void AnnounceRanges(ThreadState& thread) {
+  Session* session = Session::Current();
+  if (session == nullptr || !session->gate().tracing()) return;
+  for (size_t i = 0; i < thread.ranges.depth; ++i) {
+    OpenRange& open = thread.ranges.stack[i];
+    if (!open.announced) Write(*session, thread.WriterFor(session->recorder()), open);
+  }
+  thread.ranges.unannounced = 0;
+}
+
+void AnnounceSharedRanges(Session& session, wlt::ThreadWriter& writer) {
+  const std::lock_guard lock(shared().mutex);
+  for (auto& [id, open] : shared().started) {
+    if (!open.announced) Write(session, writer, open);
+  }
+}
+
+void AdoptEarlyRanges(Session& session) {
+  Shared& state = shared();
+  if (state.trigger) state.trigger->Apply();
+  const std::lock_guard lock(state.mutex);
+  for (const EarlyName& early : state.early_names) session.Name(early.object, early.id, early.name);
+  if (session.gate().tracing() && !state.trigger) {
+    wlt::ThreadWriter& writer = ThisThread().WriterFor(session.recorder());
+    for (OpenRange& early : state.early_ranges) Write(session, writer, early);
+    if (state.early_lost != 0) {
+      session.recorder().CountLoss(wlt::Loss::kEarlyRanges, state.early_lost);
+    }
+  }
+  std::vector<OpenRange>().swap(state.early_ranges);
+}
+
+std::string ExplainUnusedTrigger() {
+  std::optional<Trigger>& trigger = shared().trigger;
+  return trigger ? trigger->ExplainIfUnused() : std::string();
+}
+
+// Another thread may have been changing it, so the parent's state is left where it lies.
+void ResetRangesAfterFork() { shared_state = nullptr; }
+
+}  // namespace warpline::preload

@@ -1,0 +1,64 @@
+// NVTX ranges and marks, and the range that --capture-range waits for.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "writer/recorder.h"
+
+namespace warpline::preload {
+
+class Session;
+struct ThreadState;
+
+// Never freed. Null stands for NVTX's default domain.
+struct Domain {
+  std::string name;
+  std::atomic<wlt::NameId> id = 0;
+};
+Domain* FindDomain(std::string_view name);
+
+struct Annotation {
+  Domain* domain = nullptr;
+  std::string_view text;
+  uint32_t color = 0;
+  uint32_t category = 0;
+};
+
+struct OpenRange {
+  wlt::Range range = {};
+  Domain* domain = nullptr;
+  std::string text;
+  bool announced = false;  // The trace has its start. Not so if it opened while stopped.
+  bool is_trigger = false;
+};
+
+struct ThreadRanges {
+  std::vector<OpenRange> stack;  // Of all domains. Entries past `depth` only keep their memory.
+  size_t depth = 0;
+  size_t unannounced = 0;
+  uint64_t next_id = 0;
+};
+
+// These two return the range's depth within its domain, or -1 for a pop with no push.
+int PushRange(const Annotation& annotation);
+int PopRange(Domain* domain);
+uint64_t StartRange(const Annotation& annotation);
+void EndRange(uint64_t id);
+void Mark(const Annotation& annotation);
+void NameObject(wlt::NamedObject object, uint32_t id, std::string_view name);
+
+uint64_t NewRangeId();
+// Once tracing is on, these write the starts of ranges that opened while it was off.
+void AnnounceRanges(ThreadState& thread);
+void AnnounceSharedRanges(Session& session, wlt::ThreadWriter& writer);
+// Writes what came before CUDA started.
+void AdoptEarlyRanges(Session& session);
+// Empty unless --capture-range never fired.
+std::string ExplainUnusedTrigger();
+void ResetRangesAfterFork();
+
+}  // namespace warpline::preload

@@ -1,0 +1,66 @@
+#include "preload/nvtx/trigger.h"
+
+#include "preload/session.h"
+
+namespace warpline::preload {
+namespace {
+
+constexpr size_t kNamesListed = 20;
+constexpr size_t kNameBytesListed = 100;
+
+}  // namespace
+
+bool Trigger::Enter(std::string_view name) {
+  const std::lock_guard lock(mutex_);
+  if (name != wanted_.name) {
+    name = name.substr(0, kNameBytesListed);
+    if (occurrences_ != 0 || more_names_ || other_names_.contains(name)) return false;
+    more_names_ = other_names_.size() == kNamesListed;
+    if (!more_names_) other_names_.emplace(name);
+    return false;
+  }
+  const uint64_t index = occurrences_++;
+  if (index < wanted_.skip || index - wanted_.skip >= wanted_.count) return false;
+  if (++open_ == 1) ApplyLocked();
+  return true;
+}
+
+void Trigger::Leave() {
+  const std::lock_guard lock(mutex_);
+  if (open_ != 0 && --open_ == 0) ApplyLocked();
+}
+
+void Trigger::Apply() {
+  const std::lock_guard lock(mutex_);
+  if (open_ != 0) ApplyLocked();
+}
+
+void Trigger::ApplyLocked() const {
+  Session* session = Session::Current();
+  if (session == nullptr || session->finished()) return;
+  if (open_ != 0) {
+    session->gate().Open(Gate::Cause::kRange);
+  } else {
+    session->gate().Close(Gate::Cause::kRange);
+  }
+}
+
+std::string Trigger::ExplainIfUnused() {
+  const std::lock_guard lock(mutex_);
+  if (occurrences_ > wanted_.skip) return {};
+  std::string text = "--capture-range never fired: the range \"" + wanted_.name + "\" ";
+  if (occurrences_ != 0) {
+    return text + "opened " + std::to_string(occurrences_) + " times, and the first " +
+           std::to_string(wanted_.skip) + " were to be skipped. Skip fewer.";
+  }
+  if (other_names_.empty()) return text + "never opened, nor did any other NVTX range.";
+  text += "never opened. The ranges seen were";
+  const char* separator = " ";
+  for (const std::string& name : other_names_) {
+    text.append(separator).append("\"").append(name).append("\"");
+    separator = ", ";
+  }
+  return text + (more_names_ ? " and more." : ".");
+}
+
+}  // namespace warpline::preload

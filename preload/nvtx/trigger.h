@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "writer/settings.h"
+
+namespace warpline::preload {
+
+// --capture-range: records while chosen occurrences of one range are open.
+class Trigger {
+ public:
+  explicit Trigger(wlt::CaptureRange wanted) : wanted_(std::move(wanted)) {}
+
+  // Returns whether this range is one of them; if so, Leave must follow its end.
+  bool Enter(std::string_view name);
+  void Leave();
+  // Catches up with ranges that opened before CUDA started.
+  void Apply();
+  std::string ExplainIfUnused();
+
+ private:
+  void ApplyLocked() const;
+
+  const wlt::CaptureRange wanted_;
+  std::mutex mutex_;
+  uint64_t occurrences_ = 0;
+  uint64_t open_ = 0;
+  std::set<std::string, std::less<>> other_names_;
+  bool more_names_ = false;
+};
+
+}  // namespace warpline::preload

@@ -1,0 +1,64 @@
+#include "preload/service_thread.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <ctime>
+#include <utility>
+
+#include "preload/guard.h"
+#include "writer/recorder.h"
+
+namespace warpline::preload {
+namespace {
+
+constexpr uint64_t kSecond = 1'000'000'000;
+constexpr time_t kStopSeconds = 5;
+
+}  // namespace
+
+bool ServiceThread::Start(std::function<uint64_t()> step) {
+  step_ = std::move(step);
+  sigset_t all;
+  sigset_t previous;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &previous);
+  started_ = pthread_create(&thread_, nullptr, &Main, this) == 0;
+  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  return started_;
+}
+
+void* ServiceThread::Main(void* self) {
+  auto& service = *static_cast<ServiceThread*>(self);
+  pthread_setname_np(pthread_self(), "warpline");
+  while (!service.stopping_) {
+    uint64_t next_ns = wlt::NowNs() + kSecond;
+    Guarded([&] { next_ns = service.step_(); });
+    const uint64_t now_ns = wlt::NowNs();
+    if (next_ns > now_ns) {
+      const timespec wait = {static_cast<time_t>((next_ns - now_ns) / kSecond),
+                             static_cast<long>((next_ns - now_ns) % kSecond)};
+      syscall(SYS_futex, &service.woken_, FUTEX_WAIT_PRIVATE, 0, &wait, nullptr, 0);
+    }
+    service.woken_ = 0;
+  }
+  return nullptr;
+}
+
+void ServiceThread::Wake() {
+  if (woken_.exchange(1) == 0) syscall(SYS_futex, &woken_, FUTEX_WAKE_PRIVATE, 1);
+}
+
+bool ServiceThread::Stop() {
+  if (!std::exchange(started_, false)) return true;
+  stopping_ = true;
+  Wake();
+  timespec deadline{};
+  clock_gettime(CLOCK_REALTIME, &deadline);
+  deadline.tv_sec += kStopSeconds;
+  return pthread_timedjoin_np(thread_, nullptr, &deadline) == 0;
+}
+
+}  // namespace warpline::preload

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+
+namespace warpline::preload {
+
+// A thread of the tracer's, on which the job's signals are never delivered.
+class ServiceThread {
+ public:
+  // `step` runs again and again, and returns the time at which it wants to run next.
+  bool Start(std::function<uint64_t()> step);
+  // Runs the next step now. Takes no lock.
+  void Wake();
+  // Returns false if the thread is stuck, in the driver or on the disk, and was left behind.
+  bool Stop();
+  pthread_t handle() const { return thread_; }
+
+ private:
+  static void* Main(void* self);
+
+  std::function<uint64_t()> step_;
+  pthread_t thread_ = {};
+  bool started_ = false;
+  std::atomic<bool> stopping_ = false;
+  std::atomic<uint32_t> woken_ = 0;
+};
+
+}  // namespace warpline::preload

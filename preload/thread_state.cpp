@@ -1,0 +1,89 @@
+#include "preload/thread_state.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <mutex>
+#include <new>
+
+#include "preload/session.h"
+
+namespace warpline::preload {
+
+constinit thread_local ThreadLocals tls = {};
+
+namespace {
+
+constinit std::mutex registry_mutex;
+constinit ThreadState* all_states = nullptr;
+
+uint32_t KernelThreadId() { return static_cast<uint32_t>(syscall(SYS_gettid)); }
+
+void OnThreadExit(void* pointer) {
+  auto& thread = *static_cast<ThreadState*>(pointer);
+  Guarded([&] {
+    Session* session = Session::Current();
+    if (session != nullptr && thread.writer != nullptr) {
+      session->calls().WritePolls(thread);
+      session->recorder().DetachThread(thread.writer);
+    }
+    thread.writer = nullptr;
+    thread.calls = {};
+    thread.tail.Follow(nullptr);
+    thread.cache = {};
+    thread.ranges = {};
+    tls.state = nullptr;
+    const std::lock_guard lock(registry_mutex);
+    thread.in_use = false;
+  });
+}
+
+pthread_key_t ExitKey() {
+  static const pthread_key_t key = [] {
+    pthread_key_t created = 0;
+    pthread_key_create(&created, &OnThreadExit);
+    return created;
+  }();
+  return key;
+}
+
+}  // namespace
+
+ThreadState& CreateThreadState() {
+  const std::lock_guard lock(registry_mutex);
+  ThreadState* thread = all_states;
+  while (thread != nullptr && thread->in_use) thread = thread->next;
+  if (thread == nullptr) {
+    thread = new ThreadState;
+    thread->next = all_states;
+    all_states = thread;
+  }
+  thread->in_use = true;
+  thread->id = KernelThreadId();
+  thread->handle = pthread_self();
+  pthread_setspecific(ExitKey(), thread);
+  tls.state = thread;
+  return *thread;
+}
+
+uint32_t ThreadIdOf(uint32_t pthread_bits) {
+  const std::lock_guard lock(registry_mutex);
+  uint32_t ended = 0;
+  for (const ThreadState* thread = all_states; thread != nullptr; thread = thread->next) {
+    if (static_cast<uint32_t>(thread->handle) != pthread_bits) continue;
+    if (thread->in_use) return thread->id;
+    ended = thread->id;
+  }
+  return ended;
+}
+
+void ResetThreadsAfterFork() {
+  new (&registry_mutex) std::mutex;
+  all_states = tls.state;
+  if (tls.state == nullptr) return;
+  tls.state->next = nullptr;
+  tls.state->id = KernelThreadId();
+  tls.state->writer = nullptr;
+}
+
+}  // namespace warpline::preload

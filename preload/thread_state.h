@@ -1,0 +1,46 @@
+// All that the tracer keeps per thread of the job.
+#pragma once
+
+#include <pthread.h>
+
+#include <cstdint>
+
+#include "preload/call_log.h"
+#include "preload/catalog.h"
+#include "preload/cupti/buffer_tail.h"
+#include "preload/guard.h"
+#include "preload/nvtx/ranges.h"
+#include "writer/recorder.h"
+
+namespace warpline::preload {
+
+// Reused by later threads and never freed, since CUPTI's buffers point to `tail`.
+struct ThreadState {
+  uint32_t id = 0;
+  pthread_t handle = {};
+  wlt::ThreadWriter* writer = nullptr;  // Null until the thread records something.
+  ThreadCalls calls;
+  BufferTail tail;
+  CatalogCache cache;
+  ThreadRanges ranges;
+  ThreadState* next = nullptr;  // Of all there are.
+  bool in_use = false;
+
+  wlt::ThreadWriter& WriterFor(wlt::Recorder& recorder) {
+    if (writer == nullptr) writer = recorder.AttachThread(id);
+    return *writer;
+  }
+};
+
+ThreadState& CreateThreadState();
+
+inline ThreadState& ThisThread() { return tls.state != nullptr ? *tls.state : CreateThreadState(); }
+
+// The kernel's id of the thread whose pthread_t has these low bits, as CUPTI names it; 0 if it
+// has made no call.
+uint32_t ThreadIdOf(uint32_t pthread_bits);
+
+// For a forked child, in which only the calling thread lives on.
+void ResetThreadsAfterFork();
+
+}  // namespace warpline::preload
