@@ -1,4 +1,4 @@
-find_path(SPDLOG_INCLUDE_DIR spdlog/logger.h REQUIRED)
+warpline_import(spdlog_headers spdlog/spdlog.h "")
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(warpline_preload SHARED ${sources})
@@ -7,10 +7,9 @@ set_target_properties(warpline_preload PROPERTIES
   CXX_VISIBILITY_PRESET hidden
   VISIBILITY_INLINES_HIDDEN ON
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_include_directories(warpline_preload SYSTEM PRIVATE ${SPDLOG_INCLUDE_DIR})
-target_compile_definitions(warpline_preload PRIVATE SPDLOG_FMT_EXTERNAL SPDLOG_NO_TLS)
+target_compile_definitions(warpline_preload PRIVATE SPDLOG_FMT_EXTERNAL FMT_HEADER_ONLY SPDLOG_NO_TLS)
 target_compile_options(warpline_preload PRIVATE -ffunction-sections -fdata-sections -fno-plt)
-target_link_libraries(warpline_preload PRIVATE warpline_writer cuda_headers fmt::fmt-header-only
+target_link_libraries(warpline_preload PRIVATE warpline_writer cuda_headers spdlog_headers
   ${CMAKE_DL_LIBS})
 target_link_options(warpline_preload PRIVATE -static-libstdc++ -static-libgcc
   LINKER:--exclude-libs,ALL,--gc-sections,--as-needed,-z,nodelete,-Bsymbolic

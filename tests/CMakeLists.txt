@@ -37,3 +37,5 @@ if(WARPLINE_HAVE_CUDA_HEADERS)
     add_subdirectory(programs)
   endif()
 endif()
+
+add_subdirectory(gpu)

@@ -1,0 +1,40 @@
+// Uses the driver API alone, linked directly: 700 launches, then 300 through cuLaunchKernelEx.
+#include <cuda.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#define CHECK(call)                                                        \
+  do {                                                                     \
+    if (const CUresult result = (call); result != CUDA_SUCCESS) {          \
+      std::fprintf(stderr, "%s: error %d\n", #call, result), std::exit(1); \
+    }                                                                      \
+  } while (0)
+
+constexpr char kPtx[] = R"(.version 7.0
+.target sm_75
+.address_size 64
+.visible .entry from_ptx() { ret; })";
+
+int main() {
+  CUcontext context;
+  CUmodule module;
+  CUfunction kernel;
+  CUdeviceptr memory;
+  int value = 7;
+  CHECK(cuInit(0));
+  CHECK(cuDevicePrimaryCtxRetain(&context, 0));
+  CHECK(cuCtxSetCurrent(context));
+  CHECK(cuModuleLoadData(&module, kPtx));
+  CHECK(cuModuleGetFunction(&kernel, module, "from_ptx"));
+  CHECK(cuMemAlloc(&memory, sizeof value));
+  CHECK(cuMemcpyHtoD(memory, &value, sizeof value));
+  for (int i = 0; i < 700; ++i) {
+    CHECK(cuLaunchKernel(kernel, 2, 1, 1, 32, 1, 1, 0, nullptr, nullptr, nullptr));
+  }
+  const CUlaunchConfig config = {2, 1, 1, 32, 1, 1, 0, CU_STREAM_PER_THREAD, nullptr, 0};
+  for (int i = 0; i < 300; ++i) CHECK(cuLaunchKernelEx(&config, kernel, nullptr, nullptr));
+  CHECK(cuStreamSynchronize(CU_STREAM_PER_THREAD));
+  CHECK(cuStreamSynchronize(nullptr));
+  CHECK(cuDevicePrimaryCtxRelease(0));
+}
