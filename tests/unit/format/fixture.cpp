@@ -1,0 +1,180 @@
+#include "tests/unit/format/fixture.h"
+
+#include <fmt/format.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <stdexcept>
+#include <thread>
+
+#include "writer/rows.h"
+
+using warpline::test::Disk;
+
+extern "C" ssize_t pwrite(int descriptor, const void* bytes, size_t count, off_t offset) {
+  while (Disk::is_stalled) usleep(1000);
+  if (Disk::is_full) {
+    syscall(SYS_pwrite64, descriptor, bytes, count / 2, offset);
+    errno = ENOSPC;
+    return -1;
+  }
+  const ssize_t written = syscall(SYS_pwrite64, descriptor, bytes, count, offset);
+  if (Disk::dies_after_writing) kill(getpid(), SIGKILL);
+  return written;
+}
+
+namespace warpline::test {
+namespace {
+
+template <typename Row>
+std::string Numbers(Row row) {
+  std::string text;
+  std::apply([&](auto&... field) { ((text += fmt::format(" {}", uint64_t(field))), ...); },
+             wlt::Fields(row));
+  return text;
+}
+
+}  // namespace
+
+Job::Job(const wlt::RecorderOptions& options) {
+  std::string error;
+  recorder = wlt::Recorder::Open(options, error);
+  if (recorder == nullptr) throw std::runtime_error(error);
+  calls = recorder->AttachThread(100);
+  gpu = recorder->AttachThread(101, true);
+  start_ns = wlt::NowNs();
+}
+
+void Job::Launch(const std::string& kernel, bool timed) {
+  const uint64_t now_ns = TimeOf(++launches);
+  const uint64_t jitter_ns = (launches * 2654435761U) >> 25;
+  const NameId name = recorder->Intern(kernel);
+  const wlt::Call call{now_ns,   now_ns + 100 + jitter_ns,
+                       launches, recorder->Intern("cudaLaunchKernel"),
+                       name,     kStream};
+  calls->Append(call);
+  if (!timed) return;
+  gpu->Append(wlt::Work{now_ns + 300,
+                        now_ns + 500 + jitter_ns,
+                        launches,
+                        0,
+                        {.name = name, .context = 1, .stream = kStream}});
+}
+
+void Job::Launches(uint32_t count) {
+  for (uint32_t i = 0; i < count; ++i) Launch();
+}
+
+pid_t Spawn(const std::function<void()>& body) {
+  const pid_t pid = fork();
+  if (pid != 0) return pid;
+  alarm(120);
+  body();
+  _exit(0);
+}
+
+int Reap(pid_t pid) {
+  int status = 0;
+  waitpid(pid, &status, 0);
+  return status;
+}
+
+bool Eventually(const std::function<bool()>& condition) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30);
+  while (!condition()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  return true;
+}
+
+Contents::Contents(Source& source, const ReadOptions& options) { Read(source, options); }
+
+Contents::Contents(const std::string& path, const Cut& cut)
+    : trace(OpenTrace({path}, cut, [this](const std::string& text) { warnings.push_back(text); })),
+      warnings(trace.warnings) {
+  if (trace.sources.size() != 1) throw std::runtime_error("expected one process");
+  Read(*trace.sources[0], {});
+}
+
+void Contents::Read(Source& source, const ReadOptions& options) {
+  process = &source.process();
+  const auto append = [](auto& to, const auto& from) {
+    to.insert(to.end(), from.begin(), from.end());
+  };
+  const auto add = [&](const Batch& batch) {
+    for (Work work : batch.work) {
+      work.shape += all.shapes.size();
+      all.work.push_back(work);
+    }
+    append(all.shapes, batch.shapes);
+    append(all.calls, batch.calls);
+    append(all.ranges, batch.ranges);
+    append(all.open_ranges, batch.open_ranges);
+    append(all.migrations, batch.migrations);
+    append(all.overheads, batch.overheads);
+    append(all.launch_counts, batch.launch_counts);
+    append(all.collectives, batch.collectives);
+  };
+  account = ReadProcess(source, add, options);
+}
+
+std::vector<std::string> Contents::Lines() const {
+  const Names& names = process->names;
+  std::vector<std::string> lines;
+  for (const Call& c : all.calls) {
+    lines.push_back(fmt::format("call {} {} {} {} {} {} {} {} {} {} {}", c.start_ns, c.end_ns,
+                                c.correlation, names[c.function], names[c.kernel], c.stream,
+                                c.thread, c.count, c.result, c.captured, c.unfinished));
+  }
+  for (const Work& w : all.work) {
+    WorkShape shape = all.shape_of(w);
+    const std::string& name = names[std::exchange(shape.name, 0)];
+    lines.push_back(fmt::format("work {} {} {} {} {} {}{}", w.start_ns, w.end_ns, w.correlation,
+                                w.graph_node, w.from_launch, name, Numbers(shape)));
+  }
+  for (const Range& r : all.ranges) {
+    lines.push_back(fmt::format("range {} {} {} {} {} {} {} {} {} {}", r.start_ns, r.end_ns,
+                                names[r.name], names[r.domain], r.thread, r.end_thread, r.color,
+                                r.category, static_cast<int>(r.kind), r.unfinished));
+  }
+  for (const Migration& row : all.migrations) lines.push_back("migration" + Numbers(row));
+  for (const Overhead& row : all.overheads) lines.push_back("overhead" + Numbers(row));
+  for (LaunchCount row : all.launch_counts) {
+    const std::string& name = names[std::exchange(row.kernel, 0)];
+    lines.push_back("count " + name + Numbers(row));
+  }
+  for (Collective row : all.collectives) {
+    const std::string& name = names[std::exchange(row.operation, 0)];
+    lines.push_back("collective " + name + Numbers(row));
+  }
+  std::ranges::sort(lines);
+  return lines;
+}
+
+bool Contents::Lacks(std::string_view phrase) const {
+  return std::ranges::any_of(account.missing, [&](const std::string& sentence) {
+    return sentence.find(phrase) != std::string::npos;
+  });
+}
+
+std::string OnlyFile(const std::string& folder, std::string_view suffix) {
+  std::vector<std::string> paths;
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    if (entry.path().string().ends_with(suffix)) paths.push_back(entry.path());
+  }
+  return paths.size() == 1 ? paths[0] : "";
+}
+
+TraceTest::TraceTest() { stop_messages_ = 0; }
+
+TraceTest::~TraceTest() {
+  Disk::is_full = false;
+  Disk::is_stalled = false;
+}
+
+}  // namespace warpline::test
