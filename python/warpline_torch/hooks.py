@@ -52,27 +52,35 @@ def _call_labelled(self: torch.nn.Module, /, *args: Any, **kwargs: Any) -> Any:
         _native.leave(depth)
 
 
+def _step_labelled(step: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if not _active or threading.get_ident() in _threads_in_optimizer:
+        return step(*args, **kwargs)
+    optimizer = args[0]
+    _steps.begin()
+    depth = _native.enter(_paths.intern("optimizer." + type(optimizer).__name__))
+    _threads_in_optimizer.add(threading.get_ident())
+    try:
+        return step(*args, **kwargs)
+    finally:
+        _threads_in_optimizer.discard(threading.get_ident())
+        _native.leave(depth)
+        _steps.optimizer_stepped(id(optimizer))
+
+
 def _hook_step_labelled(function: Callable[..., Any]) -> Callable[..., Any]:
     """PyTorch calls this when it makes the first optimizer of a class."""
     global _training
     _training = True
     step = _hook_step(function)
 
+    # cloudpickle copies this along with a script's own optimizer class, so it names no state.
     @functools.wraps(function)
-    def step_labelled(self: torch.optim.Optimizer, /, *args: Any, **kwargs: Any) -> Any:
-        if is_dynamo_compiling() or not _active or threading.get_ident() in _threads_in_optimizer:
-            return step(self, *args, **kwargs)
-        _steps.begin()
-        depth = _native.enter(_paths.intern("optimizer." + type(self).__name__))
-        _threads_in_optimizer.add(threading.get_ident())
-        try:
-            return step(self, *args, **kwargs)
-        finally:
-            _threads_in_optimizer.discard(threading.get_ident())
-            _native.leave(depth)
-            _steps.optimizer_stepped(id(self))
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        if is_dynamo_compiling():
+            return step(*args, **kwargs)
+        return _step_labelled(step, args, kwargs)
 
-    return step_labelled
+    return wrapper
 
 
 def activate() -> None:

@@ -13,9 +13,11 @@ try:
     import torch
 except ModuleNotFoundError:
     sys.exit("skipped: no PyTorch; configure with -DWARPLINE_TORCH_PYTHON=...")
-from torch import nn
+from torch import distributed, nn
 from torch._dynamo.testing import CompileCounter, CompileCounterWithBackend
 from torch._dynamo.utils import counters
+from torch.distributed.algorithms._checkpoint.checkpoint_wrapper import checkpoint_wrapper
+from torch.testing._internal.distributed import fake_pg  # noqa: F401 - registers the backend
 from torch.utils.checkpoint import checkpoint
 from warpline_torch import hooks
 
@@ -136,6 +138,15 @@ class Labels(unittest.TestCase):
         self.net.layers[0](self.x)
         self.net(self.x)
         self.assertEqual(modules_of("aten::linear", take()), ["linear1"] + LINEARS)
+
+    def test_wrappers_leave_paths_alone(self):
+        self.net.layers[0] = checkpoint_wrapper(self.net.layers[0])
+        distributed.init_process_group("fake", rank=0, world_size=1, store=distributed.HashStore())
+        self.addCleanup(distributed.destroy_process_group)
+        nn.parallel.DistributedDataParallel(self.net)(self.x)
+        log = take()
+        self.assertEqual(modules_of("aten::linear", log), LINEARS)
+        self.assertEqual(modules_of("aten::tanh", log), ["Net"])
 
     def test_two_models_with_the_same_paths(self):
         twin = copy.deepcopy(self.net)
