@@ -1,0 +1,158 @@
+// Makes a trace of any size by replaying a real one through the recorder, over and over.
+//   make_trace SEED_TRACE FOLDER KERNELS [RANKS]
+// The NVTX range "one percent" covers the middle hundredth, and its bounds are printed.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <random>
+
+#include "launcher/model/trace.h"
+#include "launcher/util/error.h"
+#include "writer/recorder.h"
+#include "writer/values.h"
+
+namespace warpline {
+namespace {
+
+// Without fresh noise, repeats would compress and unpack better than real times do.
+constexpr uint64_t kJitterNs = 32;
+// About what the recorder seals at once in a real job, which it can keep up with.
+constexpr uint64_t kEventsPerChunk = 50'000;
+
+// The seed's calls and timed GPU work, in the order of their ends.
+struct Pattern {
+  struct Event {
+    uint64_t end_ns;
+    std::optional<Call> call;
+    wlt::Work work;
+  };
+
+  explicit Pattern(Source& source) : process(source.process()) {
+    ReadProcess(source, [&](const Batch& batch) {
+      for (const Call& call : batch.calls) events.push_back({call.end_ns, call});
+      for (const Work& w : batch.work) {
+        if (!w.timed()) continue;
+        events.push_back(
+            {w.end_ns, {}, {w.start_ns, w.end_ns, w.correlation, w.graph_node, batch.shape_of(w)}});
+      }
+    });
+    if (std::ranges::none_of(events, IsKernel)) throw UserError("the seed has no timed kernels.");
+    std::ranges::stable_sort(events, {}, &Event::end_ns);
+    for (const Event& event : events) {
+      ids = std::max(ids, event.call ? event.call->correlation : event.work.correlation);
+    }
+  }
+
+  static bool IsKernel(const Event& event) {
+    return !event.call && event.work.shape.kind == WorkKind::kKernel;
+  }
+
+  const Process& process;
+  std::vector<Event> events;
+  uint32_t ids = 0;
+};
+
+class Replay {
+ public:
+  Replay(const Pattern& pattern, const wlt::RecorderOptions& options)
+      : pattern_(pattern), random_(options.rank.value_or(0) + 1) {
+    std::string error;
+    recorder_ = wlt::Recorder::Open(options, error);
+    if (recorder_ == nullptr) throw UserError(error);
+    const Process& process = pattern.process;
+    for (NameId id = 0; id < process.names.size(); ++id) {
+      names_.push_back(recorder_->Intern(process.names[id]));
+    }
+    recorder_->AddFact(wlt::FactKind::kProperty, {}, "program=" + process.program);
+    for (const auto& [id, device] : process.devices) {
+      recorder_->AddFact(wlt::FactKind::kDevice, device.fields, device.name);
+    }
+    gpu_ = recorder_->AttachThread(0, true);
+  }
+
+  // Returns the middle hundredth, relative to the start.
+  TimeSpan Run(uint64_t kernels) {
+    const uint64_t origin_ns = wlt::NowNs();
+    const Process& process = pattern_.process;
+    shift_ns_ = origin_ns - process.start_ns;
+    wlt::Range middle{.id = 1};
+    for (uint64_t done = 0; done < kernels; id_shift_ += pattern_.ids) {
+      for (const Pattern::Event& event : pattern_.events) {
+        Append(event);
+        if (!Pattern::IsKernel(event)) continue;
+        if (++done == kernels) break;
+        const bool opens = done == kernels / 2;
+        if (!opens && done != kernels / 2 + kernels / 100) continue;
+        (opens ? middle.start_ns : middle.end_ns) = event.end_ns + shift_ns_;
+        gpu_->Append(middle, "one percent");
+      }
+      shift_ns_ += process.end_ns - process.start_ns;
+    }
+    return {middle.start_ns - origin_ns, middle.end_ns - origin_ns};
+  }
+
+ private:
+  void Append(const Pattern::Event& event) {
+    const uint64_t shift_ns = shift_ns_ + random_() % kJitterNs;
+    if (event.call) {
+      const Call& call = *event.call;
+      wlt::ThreadWriter*& writer = writers_[call.thread];
+      if (writer == nullptr) writer = recorder_->AttachThread(call.thread);
+      writer->Append(
+          wlt::Call{call.start_ns + shift_ns, call.end_ns + shift_ns + random_() % kJitterNs,
+                    call.correlation + id_shift_, names_[call.function], names_[call.kernel],
+                    call.stream, call.count - 1, call.result, call.captured});
+    } else {
+      wlt::Work work = event.work;
+      work.start_ns += shift_ns;
+      work.end_ns += shift_ns + random_() % 2 * kJitterNs;
+      work.correlation += id_shift_;
+      work.shape.name = names_[work.shape.name];
+      gpu_->Append(work);
+    }
+    if (++events_ % kEventsPerChunk == 0) recorder_->Flush();
+  }
+
+  const Pattern& pattern_;
+  std::minstd_rand random_;
+  std::unique_ptr<wlt::Recorder> recorder_;
+  std::vector<NameId> names_;
+  std::map<uint32_t, wlt::ThreadWriter*> writers_;
+  wlt::ThreadWriter* gpu_ = nullptr;
+  uint64_t shift_ns_ = 0;
+  uint32_t id_shift_ = 0;
+  uint64_t events_ = 0;
+};
+
+void MakeTrace(const std::vector<std::string>& arguments) {
+  const auto count = [&](size_t i) {
+    return i < arguments.size() ? wlt::ParseCount(arguments[i]).value_or(0) : 1;
+  };
+  if (arguments.size() > 4 || count(2) < 100 || count(3) == 0) {
+    throw UserError(
+        "usage: make_trace SEED_TRACE FOLDER KERNELS [RANKS], with 100 kernels or more");
+  }
+  Trace seed = OpenTrace({arguments[0]});
+  const Pattern pattern(**std::ranges::max_element(seed.sources, {}, &Source::EstimateEvents));
+  TimeSpan middle;
+  for (uint32_t rank = 0; rank < count(3); ++rank) {
+    wlt::RecorderOptions options{.folder = arguments[1]};
+    if (count(3) > 1) options.rank = rank;
+    middle = Replay(pattern, options).Run(count(2));
+  }
+  fmt::print("{}ns {}ns\n", middle.from_ns, middle.to_ns);
+}
+
+}  // namespace
+}  // namespace warpline
+
+int main(int argc, char** argv) {
+  try {
+    warpline::MakeTrace({argv + 1, argv + argc});
+    return 0;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "make_trace: %s\n", error.what());
+    return 2;
+  }
+}

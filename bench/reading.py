@@ -1,0 +1,109 @@
+#!/usr/bin/env python3
+"""Times the reading commands on big traces made from a real one.
+
+Needs `cmake --build BUILD --target benchmarks`. Runs on two cores with 1,024 open files.
+"""
+
+import argparse
+import json
+import os
+import resource
+import shutil
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+MILLION = 1_000_000
+
+
+class Bench:
+    def __init__(self, build: Path, seed: Path, scratch: Path, runs: int) -> None:
+        self.warpline = build / "bin/warpline"
+        self.generator = build / "bench/make_trace"
+        self.seed = seed
+        self.scratch = scratch
+        self.runs = runs
+
+    def make(self, kernels: int, ranks: int = 1) -> tuple[Path, list[str]]:
+        """Returns a new trace, and the bounds of its middle hundredth."""
+        trace = self.scratch / f"{ranks}x{kernels}.wlt"
+        command = [self.generator, self.seed, trace, str(kernels), str(ranks)]
+        bounds = subprocess.check_output([str(word) for word in command], text=True).split()
+        size = sum(file.stat().st_size for file in trace.iterdir())
+        print(f"\n{ranks:,} x {kernels:,} kernels, {size / ranks / kernels:.1f} bytes a kernel")
+        return trace, bounds
+
+    def measure(self, label: str, *command: str | Path) -> float:
+        """Prints a line of figures, and returns the median wall time."""
+        walls, cpus, peak_kib = [], [], 0
+        for _ in range(self.runs):
+            with tempfile.TemporaryFile() as output:
+                start = time.perf_counter()
+                child = subprocess.Popen(command, stdout=output, stderr=output)
+                _, status, usage = os.wait4(child.pid, 0)
+                walls.append(time.perf_counter() - start)
+                if status != 0:
+                    output.seek(0)
+                    raise SystemExit(f"{label} failed:\n{output.read().decode(errors='replace')}")
+            cpus.append(usage.ru_utime + usage.ru_stime)
+            peak_kib = max(peak_kib, usage.ru_maxrss)
+        wall = statistics.median(walls)
+        print(
+            f"  {label:<22}{wall:8.3f} s ({min(walls):.3f} to {max(walls):.3f})"
+            f"{statistics.median(cpus):8.3f} s of CPU{peak_kib / 1024:6.0f} MiB",
+            flush=True,
+        )
+        return wall
+
+    def summary(self, kernels: int) -> None:
+        trace, (start, end) = self.make(kernels)
+        whole = self.measure("summary", self.warpline, "summary", trace)
+        for cut in (["--from", start, "--to", end], ["--range", "one percent"]):
+            part = self.measure(f"summary {cut[0]} (1%)", self.warpline, "summary", trace, *cut)
+            print(f"    {whole / part:.0f} times faster than the whole")
+
+    def convert(self) -> None:
+        trace, _ = self.make(MILLION)
+        nvvp = self.scratch / "out.nvvp"
+        ours = self.measure("summary", self.warpline, "summary", trace)
+        info = subprocess.check_output([self.warpline, "info", "--json", trace])
+        wall = self.measure("convert to .nvvp", self.warpline, "convert", trace, "-f", "-o", nvvp)
+        print(f"    {json.loads(info)['events'] / wall:,.0f} rows a second")
+        if shutil.which("nvprof") is None:
+            print("  nvprof is not on the PATH, so it was not timed")
+        else:
+            theirs = self.measure("nvprof -i", "nvprof", "-i", nvvp)
+            print(f"    summary is {theirs / ours:.0f} times faster")
+
+    def cluster(self) -> None:
+        trace, _ = self.make(100_000, 1024)
+        whole = self.measure("summary", self.warpline, "summary", trace)
+        part = self.measure("summary --rank (1%)", self.warpline, "summary", trace, "--rank", "0-9")
+        print(f"    {whole / part:.0f} times faster than the whole")
+
+
+def main() -> None:
+    parts = {
+        "summary": lambda bench: bench.summary(10 * MILLION),
+        "convert": Bench.convert,
+        "cluster": Bench.cluster,
+        "huge": lambda bench: bench.summary(100 * MILLION),
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("seed", type=Path, help="a real trace, whose events are repeated")
+    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
+    arguments = parser.parse_args()
+
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+    for name in arguments.only:
+        with tempfile.TemporaryDirectory(prefix="warpline-bench-") as scratch:
+            parts[name](Bench(arguments.build, arguments.seed, Path(scratch), arguments.runs))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,53 @@
+// tests/traces holds a trace of each format version, as a folder and as one file, and its events in
+// words. They are never recorded again: a reader that cannot read them has broken old traces.
+#include "launcher/model/account_text.h"
+#include "tests/unit/format/fixture.h"
+#include "writer/format.h"
+
+namespace warpline::test {
+namespace {
+
+std::string Describe(const std::string& path) {
+  Trace trace = OpenTrace({path});
+  EXPECT_TRUE(trace.warnings.empty());
+  std::string text;
+  for (const auto& source : trace.sources) {
+    const Contents read(*source);
+    text += ProcessTitle(*read.process) + " " + EndingKeyword(read.process->ending) + "\n";
+    for (const std::string& line : read.Lines()) text += line + "\n";
+  }
+  return text;
+}
+
+TEST(StoredTraces, EveryVersionStillReadsTheSame) {
+  for (int version = 1; version <= wlt::kFormatVersion; ++version) {
+    const std::string stem = SourcePath("tests/traces/v" + std::to_string(version));
+    const ScratchFolder scratch;
+    ASSERT_EQ(Execute({{"tar", "-xzf", stem + ".tar.gz", "-C", scratch.path()}}).status, 0);
+    EXPECT_EQ(Describe(scratch / "stored.wlt"), ReadFile(stem + ".txt"));
+    EXPECT_EQ(Describe(stem + ".wlt"), ReadFile(stem + ".txt"));
+  }
+}
+
+TEST(StoredTraces, InfoGivesTheKeysThatScriptsRelyOn) {
+  const Outcome info = Warpline({"info", "--json", SourcePath("tests/traces/v1.wlt")});
+  ASSERT_EQ(info.status, 0) << info.err;
+  for (const char* part :
+       {"\n  \"kernels\": 19,", "\n  \"untimed_kernels\": 1,", "\n  \"launches\": 19,",
+        "\n  \"dropped\": 0,", "\n  \"events\": 47,", "\n  \"complete\": false,", "\"pid\": ",
+        "\"host\": \"", "\"rank\": 1,", "\"ending\": \"exit\"", "\"ending\": \"signal\"",
+        "\"error\": \"cudaErrorMemoryAllocation\"", "\"in_flight\": [\n        \"stuck\"\n"}) {
+    EXPECT_NE(info.out.find(part), std::string::npos) << part << " is not in " << info.out;
+  }
+}
+
+TEST(StoredTraces, InfoNamesAHangInWords) {
+  const Outcome info = Warpline({"info", "--rank", "1", SourcePath("tests/traces/v1.wlt")});
+  for (const char* part : {"Incomplete trace of 1 process", "was killed by SIGKILL",
+                           "stuck unfinished since", "blocked in cudaDeviceSynchronize"}) {
+    EXPECT_NE(info.out.find(part), std::string::npos) << part << " is not in " << info.out;
+  }
+}
+
+}  // namespace
+}  // namespace warpline::test
