@@ -20,4 +20,8 @@ set_tests_properties(Torch.StartUp PROPERTIES ENVIRONMENT HOOK_FOLDER=${hook_fol
 add_test(NAME Torch.Labels
   COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${hook_folder} LD_PRELOAD=$<TARGET_FILE:range_log>
     ${WARPLINE_TORCH_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/labels_test.py)
-set_tests_properties(Torch.Labels PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: no PyTorch")
+add_test(NAME Torch.Recording
+  COMMAND ${WARPLINE_TORCH_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/recording_test.py
+    ${PROJECT_BINARY_DIR})
+set_tests_properties(Torch.Labels Torch.Recording PROPERTIES
+  SKIP_REGULAR_EXPRESSION "skipped: no PyTorch")

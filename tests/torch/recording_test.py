@@ -1,0 +1,85 @@
+"""`warpline --torch` from end to end: a real PyTorch on the CPU, which starts memsets on the fakes.
+
+recording_test.py BUILD_FOLDER
+"""
+
+import ctypes
+import importlib.util
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+
+def train():
+    import torch
+
+    runtime = ctypes.CDLL("libcudart.so.13")
+    memory = ctypes.c_void_p()
+    assert runtime.cudaMalloc(ctypes.byref(memory), ctypes.c_size_t(1024)) == 0
+    # What a CUDA build of PyTorch does when it first needs the GPU.
+    for call, _ in torch.cuda._queued_calls:
+        if call.__module__.startswith("warpline"):
+            call()
+
+    def work(times):
+        for _ in range(times):
+            assert runtime.cudaMemsetAsync(memory, 0, ctypes.c_size_t(1024), None) == 0
+
+    class Busy(torch.autograd.Function):
+        @staticmethod
+        def forward(context, x):
+            work(1)
+            return x.clone()
+
+        @staticmethod
+        def backward(context, gradient):
+            work(2)
+            return gradient
+
+    class Layer(torch.nn.Linear):
+        def forward(self, x):
+            return Busy.apply(super().forward(x))
+
+    model = torch.nn.Sequential(Layer(2, 2), torch.nn.Sequential(Layer(2, 2)))
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+    optimizer.register_step_post_hook(lambda *_: work(4))
+    for _ in range(3):
+        model(torch.ones(2)).sum().backward()
+        optimizer.step()
+    work(5)
+    assert runtime.cudaDeviceSynchronize() == 0
+
+
+class Recording(unittest.TestCase):
+    def warpline(self, *arguments):
+        environment = dict(os.environ, LD_LIBRARY_PATH=str(BUILD / "tests/fakes"))
+        command = [BUILD / "bin/warpline", *arguments]
+        return subprocess.check_output(command, env=environment, text=True)
+
+    def copies_by(self, grouping, trace):
+        report = json.loads(self.warpline("summary", trace, "--json", "--by", grouping))
+        return {row["name"]: row["copies"] for row in report["rows"]}, report["outside"]["copies"]
+
+    def test_work_gets_its_labels(self):
+        with tempfile.TemporaryDirectory() as folder:
+            trace = Path(folder, "train.wlt")
+            self.warpline("--quiet", "--torch", "-o", trace, sys.executable, __file__, "train")
+            modules = {"0": 9, "1.0": 9, "optimizer.SGD": 12, "1": 0, "Sequential": 0}
+            self.assertEqual(self.copies_by("module", trace), (modules, 5))
+            self.assertEqual(self.copies_by("op", trace), ({"Busy": 6, "BusyBackward": 12}, 17))
+            steps = {"step 0": 10, "step 1": 10, "step 2": 10, "step 3 (unfinished)": 5}
+            self.assertEqual(self.copies_by("step", trace), (steps, 0))
+            self.assertTrue(json.loads(self.warpline("info", trace, "--json"))["complete"])
+
+
+if importlib.util.find_spec("torch") is None:
+    sys.exit("skipped: no PyTorch; configure with -DWARPLINE_TORCH_PYTHON=...")
+elif sys.argv[1] == "train":
+    train()
+else:
+    BUILD = Path(sys.argv.pop())
+    unittest.main()
