@@ -11,6 +11,7 @@
 #include "launcher/export/torch_json.h"
 #include "launcher/nvvp/export.h"
 #include "launcher/util/error.h"
+#include "launcher/util/progress.h"
 #include "launcher/util/text.h"
 #include "launcher/wlt/export.h"
 #include "writer/values.h"
@@ -42,9 +43,8 @@ void SayNotes(const ExportNotes& notes, const std::string& extension) {
     Say("This is a light-mode trace, so the timeline shows only its sampled windows.");
   if (extension != ".nvvp") return;
   if (notes.whole_graphs > 0) {
-    Say(fmt::format(
-        "{} drawn as kernels named [CUDA graph].",
-        Counted(notes.whole_graphs, "whole graph launch is", "whole graph launches are")));
+    Say(fmt::format("Whole graph launches ({}) are drawn as kernels named [CUDA graph].",
+                    FormatCount(notes.whole_graphs)));
   }
   if (notes.calls_as_ranges > 0) {
     Say(
@@ -116,6 +116,7 @@ std::vector<std::string> WriteFilePerProcess(Trace& trace, const std::string& pa
   std::mutex mutex;
   ExportNotes notes;
   uint64_t largest_bytes = 0;
+  std::optional<Progress> progress(kTimelineReadings * EstimateEvents(trace) / options.tasks);
   ForEachProcess(trace, [&](size_t index) {
     if (index % options.tasks != options.task) return;
     Source& source = *trace.sources[index];
@@ -131,6 +132,7 @@ std::vector<std::string> WriteFilePerProcess(Trace& trace, const std::string& pa
     notes.Merge(own);
     largest_bytes = std::max(largest_bytes, file.bytes_written());
   });
+  progress.reset();
   SayNotes(notes, options.extension);
   if (largest_bytes > kLargestJsonForBrowsers) {
     Say("warning: browsers fail on JSON this large. Convert to .pftrace, or cut the trace with "

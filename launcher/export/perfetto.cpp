@@ -12,6 +12,7 @@
 #include "launcher/model/account_text.h"
 #include "launcher/model/cuda_errors.h"
 #include "launcher/util/labels.h"
+#include "launcher/util/progress.h"
 #include "launcher/util/text.h"
 
 namespace warpline {
@@ -137,7 +138,8 @@ class ProcessExporter {
 
   void HoldCall(const Call& call) {
     held_.push_back({call, {}});
-    if (call.correlation != 0) held_by_correlation_[call.correlation] = &held_.back();
+    if (call.correlation != 0 && !call.nested)
+      held_by_correlation_[call.correlation] = &held_.back();
   }
 
   void WriteOldestCall() {
@@ -288,6 +290,7 @@ ExportNotes ExportPerfetto(Trace& trace, OutputFile& file) {
   const std::vector<uint32_t> pids = DistinctPids(trace);
   std::mutex mutex;
   ExportNotes all_notes;
+  const Progress progress(kTimelineReadings * EstimateEvents(trace));
   ForEachProcess(trace, [&](size_t index) {
     Source& source = *trace.sources[index];
     TrackWriter writer(index + 1, trace.origin_ns, [&](std::string_view piece) {

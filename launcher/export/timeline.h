@@ -25,6 +25,8 @@ struct ExportNotes {
   void Merge(const ExportNotes& other);
 };
 
+inline constexpr uint64_t kTimelineReadings = 2;  // For progress bars.
+
 // ReadProcess with GPU times moved so that no work starts before its launch, which takes a first
 // reading. Fills all of `notes` that does not depend on the format.
 Account ReadTimeline(Source& source, ExportNotes& notes,

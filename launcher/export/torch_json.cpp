@@ -189,7 +189,10 @@ class JsonExporter {
 
   void WriteCall(const Call& call) {
     const bool runtime = wlt::IsRuntimeCall(process_.names[call.function]);
-    std::string arguments = fmt::format(FMT_COMPILE("\"correlation\":{}"), call.correlation);
+    // Readers expect one call for each correlation.
+    std::string arguments = call.nested
+                                ? "\"nested\":true"
+                                : fmt::format(FMT_COMPILE("\"correlation\":{}"), call.correlation);
     if (call.failed()) arguments += ",\"error\":" + Quote(CudaErrorName(call.result, runtime));
     if (call.unfinished) arguments += ",\"error\":\"never returned\"";
     Place place = OnThread(call.thread);
@@ -261,7 +264,8 @@ class JsonExporter {
     }
     const LabelKind kind = KindOfLabel(process_, range);
     std::string name = QuotedName(range.name);
-    if (kind == LabelKind::kStep) {
+    // The range that opens after the last step is never closed, and is no step.
+    if (kind == LabelKind::kStep && !range.unfinished) {
       const std::string& text = process_.names[range.name];
       const std::string number = text.substr(text.find_last_not_of("0123456789") + 1);
       if (!number.empty()) name = Quote("ProfilerStep#" + number);

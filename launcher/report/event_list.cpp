@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <unordered_map>
 
 #include "launcher/report/nvprof_table.h"
@@ -58,7 +59,7 @@ using Cells = std::array<Cell, kFieldCount>;
 
 double Rate(const ShapedWork& item) {
   const auto ns = static_cast<double>(std::max<uint64_t>(item.work.duration_ns(), 1));
-  return static_cast<double>(item.shape.bytes) * 1e9 / ns;
+  return std::floor(static_cast<double>(item.shape.bytes) * 1e9 / ns);
 }
 
 uint64_t EndOf(const Event& event) {
@@ -84,7 +85,7 @@ void Note(const Process& process, const Event& event, EventList::Contents& conte
   contents.any_gpu_work |= item != nullptr || contents.migrations;
   if (item == nullptr) return;
   const WorkShape& shape = item->shape;
-  contents.kernels |= shape.kind == WorkKind::kKernel;
+
   contents.copies |= shape.kind == WorkKind::kCopy || shape.kind == WorkKind::kMemset;
   contents.peer_copies |= shape.copy_kind == CopyKind::kPeerToPeer;
   raise(contents.most_static_bytes, shape.static_shared_bytes);
@@ -121,7 +122,7 @@ void AddKernelColumns(const EventList::Contents& contents, bool csv, Layout& lay
 }
 
 void AddAllGpuColumns(const EventList::Contents& contents, bool csv, Layout& layout) {
-  if (contents.kernels) AddKernelColumns(contents, csv, layout);
+  AddKernelColumns(contents, csv, layout);
   if (contents.copies) {
     layout.Add(kSize, {"Size", 8, Quantity::kBytes, contents.most_bytes});
     layout.Add(kRate, {"Throughput", 10, Quantity::kRate, contents.highest_rate});
@@ -314,9 +315,8 @@ void EventList::PrintTable(const Print& print) {
       print(table.Row(row));
     });
   }
-  if (style_.csv || compact || !(contents_.kernels || contents_.copies)) return;
-  print(fmt::format("\n{}{}", contents_.kernels ? kKernelFootnotes : "",
-                    contents_.copies ? kCopyFootnotes : ""));
+  if (style_.csv || compact || !contents_.any_gpu_work) return;
+  print(fmt::format("\n{}{}", kKernelFootnotes, contents_.copies ? kCopyFootnotes : ""));
 }
 
 }  // namespace warpline::report

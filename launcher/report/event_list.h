@@ -31,7 +31,7 @@ class EventList {
     double highest_rate = 0;
     size_t context_width = 8;
     size_t stream_width = 8;
-    bool kernels = false;
+
     bool copies = false;
     bool peer_copies = false;
     bool migrations = false;

@@ -16,6 +16,7 @@ enum : uint8_t { kType, kShare, kTime, kCalls, kAverage, kMin, kMax, kName };
 using Row = std::vector<Cell>;
 
 constexpr char kGpuType[] = "GPU activities";
+constexpr char kRangeType[] = "Range:";
 constexpr char kCallType[] = "API calls";
 
 // Rows by section, each section with its own percentages.
@@ -33,8 +34,10 @@ class Sections {
       // nvprof leaves out what has no time, and scripts for it expect a number in every cell.
       if (style_.nvprof && entry.timed.count == 0) continue;
       Row& row = rows_.emplace_back(kName + 1);
-      const bool has_colon = type.ends_with(':');
-      row[kType] = style_.csv || has_colon ? type : rows_.size() == first + 1 ? type + ":" : "";
+
+      row[kType] = style_.csv || type == kRangeType ? type
+                   : rows_.size() == first + 1      ? type + ":"
+                                                    : "";
       row[kCalls] = static_cast<double>(entry.count() - (style_.nvprof ? entry.untimed : 0));
       row[kName] = type.starts_with("GPU") ? style_.FullName(name) : name;
       if (extra) row.push_back(extra(entry));
@@ -46,7 +49,7 @@ class Sections {
       row[kMax] = static_cast<double>(entry.timed.max);
     }
     // nvprof suits a column's unit to the first section after the range's own row.
-    if (measured_.second == 0 && type != "Range:" && rows_.size() > first)
+    if (measured_.second == 0 && type != kRangeType && rows_.size() > first)
       measured_ = {first, rows_.size()};
   }
 
@@ -103,18 +106,19 @@ std::string RangeResult(const Process& process, const RangeTally& tally, const S
   std::string text = fmt::format("\n{}NVTX result:\n", prefix);
   const RangeTally::Key* previous = nullptr;
   for (const auto& [key, contents] : tally.ranges()) {
-    const auto& [thread, domain, name] = key;
+    const auto& [thread, is_default, domain, name_start] = key;
+    const std::string& name = contents.name;
     const bool new_thread = previous == nullptr || std::get<0>(*previous) != thread;
     if (new_thread) {
       const std::string label = ThreadLabel(process, thread);
       text += fmt::format("{}  Thread \"{}\" (id = {})\n", prefix,
                           label.empty() ? "<unnamed>" : Printable(label), thread);
     }
-    if (new_thread || std::get<1>(*previous) != domain)
+    if (new_thread || std::get<2>(*previous) != domain)
       text += fmt::format("{}    Domain \"{}\"\n", prefix, Printable(domain));
     previous = &key;
     Sections sections(style);
-    sections.Add("Range:", {{name, contents.range}});
+    sections.Add(kRangeType, {{name, contents.range}});
     if (style.gpu) sections.Add(kGpuType, contents.work);
     if (style.calls) sections.Add(kCallType, contents.calls);
     text += fmt::format("{}      Range \"{}\"\n{}", prefix, Printable(name), sections.Text());

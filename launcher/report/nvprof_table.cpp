@@ -3,13 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "launcher/util/text.h"
 
 namespace warpline::report {
 namespace {
-
-constexpr size_t kNumberWidth = 8;
 
 struct Unit {
   std::string_view name;
@@ -38,16 +37,33 @@ Unit ColumnUnit(const Column& column, const Style& style) {
 
 bool IsWhole(Unit unit) { return unit.name == "ns" || unit.name == "B"; }
 
+// The order of operations in these decides the last digit, and is the one that matches nvprof's.
+std::string Rounded(double value, int decimals) {
+  const double scale = std::pow(10, decimals);
+  return fmt::format("{:.{}f}", std::round(value * scale) / scale, decimals);
+}
+
+std::string Scientific(double value, int decimals) {
+  int exponent = 0;
+  for (; value >= 10; ++exponent) value /= 10;
+  for (; value < 1; --exponent) value *= 10;
+  const std::string digits = Rounded(value, decimals);
+  const bool carries = digits.starts_with("10");
+  return fmt::format("{}e{:+03}", carries ? Rounded(1, decimals) : digits,
+                     exponent + (carries ? 1 : 0));
+}
+
 // As many decimals as fit in `width`.
 std::string Digits(double value, Unit unit, size_t width) {
-  value /= unit.size;
-  if (width == 0) return fmt::format("{:.{}f}", value, IsWhole(unit) ? 0 : 6);
+  value *= 1 / unit.size;
+  if (width == 0) return fmt::format("{:.{}f}", value, IsWhole(unit) && value < 1000 ? 0 : 6);
   const int room = static_cast<int>(width);
-  if (value >= 1000 || (value > 0 && value < 0.01))
-    return fmt::format("{:.{}e}", value, std::max(room - 6, 0));
+  const double too_large = unit.name.ends_with("/s") ? 1e4 : 1e3;
+  if (value >= too_large || (value > 0 && value < 0.01))
+    return Scientific(value, std::max(room - 6, 0));
   if (IsWhole(unit)) return fmt::format("{:.0f}", value);
-  for (int decimals = room - 2;; --decimals) {
-    std::string digits = fmt::format("{:.{}f}", value, decimals);
+  for (int decimals = std::min(room - 2, 6);; --decimals) {
+    std::string digits = Rounded(value, decimals);
     if (digits.size() <= width || decimals == 0) return digits;
   }
 }
@@ -87,9 +103,8 @@ std::string NvprofTable::Number(const Column& column, double value) const {
   if (column.quantity <= Quantity::kCount) return fmt::format("{:.0f}", value);
   if (column.quantity == Quantity::kPercent && !style_.csv)
     return fmt::format("{:.2f}{}", value, bare() ? "" : "%");
-  if (bare()) return Digits(value, ColumnUnit(column, style_), style_.csv ? 0 : kNumberWidth);
-  return WithUnit(value, column.quantity,
-                  kNumberWidth + (column.quantity == Quantity::kRate ? 2 : 0));
+  if (!bare()) return WithUnit(value, column.quantity, column.width);
+  return Digits(value, ColumnUnit(column, style_), style_.csv ? 0 : column.width);
 }
 
 std::string NvprofTable::Line(const std::vector<std::string>& cells) const {

@@ -30,6 +30,7 @@ class NvprofTable {
 
   // With the row of units, if the cells have none.
   std::string Heading() const;
+
   std::string Row(std::span<const Cell> cells) const;
 
  private:

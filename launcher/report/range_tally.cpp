@@ -5,17 +5,25 @@
 namespace warpline::report {
 namespace {
 
+// nvprof takes ranges whose names begin alike for this long to be one.
+constexpr size_t kComparedBytes = 244;
+
 bool IsSpan(const Range& range) { return range.is_nvtx() && range.kind != RangeKind::kMark; }
 
 bool MayStartWork(const Call& call) {
-  return call.kind >= CallKind::kKernelLaunch && call.kind <= CallKind::kMemset && !call.captured;
+  return call.kind >= CallKind::kKernelLaunch && call.kind <= CallKind::kMemset && !call.captured &&
+         !call.nested;
 }
 
 }  // namespace
 
 RangeTally::Contents& RangeTally::ContentsOf(const Range& range) {
   const auto text = [&](NameId name) { return name == 0 ? "<unnamed>" : process_.names[name]; };
-  return ranges_[{range.thread, text(range.domain), text(range.name)}];
+  const std::string name = text(range.name);
+  Contents& contents = ranges_[{range.thread, range.domain == 0, text(range.domain),
+                                name.substr(0, kComparedBytes)}];
+  if (contents.name.empty()) contents.name = name;
+  return contents;
 }
 
 void RangeTally::Tag(Batch& batch) {

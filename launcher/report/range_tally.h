@@ -14,8 +14,10 @@ namespace warpline::report {
 
 class RangeTally {
  public:
-  using Key = std::tuple<uint32_t, std::string, std::string>;  // Thread, domain and name.
+  // In nvprof's order: thread, whether the domain is the default one, domain, start of the name.
+  using Key = std::tuple<uint32_t, bool, std::string, std::string>;
   struct Contents {
+    std::string name;
     Entry range;
     Entries work;
     Entries calls;

@@ -23,7 +23,15 @@ namespace {
 constexpr size_t kMostProcessesInFull = 4;
 constexpr size_t kMostRows = 1 << 30;
 
-using AccountBlock = std::string (*)(const Process&, const Account&);
+std::string Shortfalls(const Process& process, const Account& account) {
+  return HangReport(process, account) + GapReport(process, account);
+}
+
+std::string MoreProcesses(size_t count) {
+  return count == 0 ? ""
+                    : fmt::format("`warpline info` tells of {}.\n",
+                                  Counted(count, "more process", "more processes"));
+}
 
 class Reporter {
  public:
@@ -68,14 +76,11 @@ class Reporter {
                                           : list  ? list->accounts()
                                                   : std::vector<Account>();
 
-    if (const std::string faults = Blocks(accounts, FaultBanner); !faults.empty())
-      Remark(faults + "\n");
+    if (const std::string faults = Faults(accounts); !faults.empty()) Remark(faults + "\n");
     if (list) list->PrintTable(print_);
     if (list && summary) print_("\n");
     if (summary) print_(SummaryInFormat(*summary));
-    for (const AccountBlock block : {HangReport, GapReport}) {
-      if (const std::string text = Blocks(accounts, block); !text.empty()) Remark("\n" + text);
-    }
+    if (const std::string text = AllShortfalls(accounts); !text.empty()) Remark("\n" + text);
     return accounts;
   }
 
@@ -108,16 +113,46 @@ class Reporter {
     }
   }
 
-  std::string Blocks(const std::vector<Account>& accounts, AccountBlock block) {
+  std::string Faults(const std::vector<Account>& accounts) {
     std::string text;
     size_t count = 0;
     for (size_t i = 0; i < accounts.size(); ++i) {
-      const std::string own = block(trace_.sources[i]->process(), accounts[i]);
-      if (!own.empty() && ++count <= kMostProcessesInFull) text += own;
+      if (accounts[i].fault && ++count <= kMostProcessesInFull)
+        text += FaultBanner(trace_.sources[i]->process(), accounts[i]);
     }
-    if (count <= kMostProcessesInFull) return text;
-    return fmt::format("{}`warpline info` tells of {}.\n", text,
-                       Counted(count - kMostProcessesInFull, "more process", "more processes"));
+    return text + MoreProcesses(count - std::min(count, kMostProcessesInFull));
+  }
+
+  // Processes that lack the same things are told of together.
+  std::string AllShortfalls(const std::vector<Account>& accounts) {
+    if (accounts.size() == 1)
+      return Shortfalls(trace_.sources.front()->process(), accounts.front());
+    struct Group {
+      std::string lines;
+      const Process* first;
+      size_t others = 0;
+    };
+    std::vector<Group> groups;
+    size_t untold = 0;
+    for (size_t i = 0; i < accounts.size(); ++i) {
+      const Process& process = trace_.sources[i]->process();
+      const std::string lines = Shortfalls(process, accounts[i]);
+      if (lines.empty()) continue;
+      if (const auto same = std::ranges::find(groups, lines, &Group::lines); same != groups.end()) {
+        ++same->others;
+      } else if (groups.size() < kMostProcessesInFull) {
+        groups.push_back({lines, &process});
+      } else {
+        ++untold;
+      }
+    }
+    std::string text;
+    for (const Group& group : groups) {
+      text += ProcessTitle(*group.first) +
+              (group.others == 0 ? "" : " and " + Counted(group.others, "other")) + ":\n";
+      for (const std::string& line : wlt::Split(group.lines, "\n")) text += "  " + line + "\n";
+    }
+    return text + MoreProcesses(untold);
   }
 
   void PrintStatus(const std::string& prefix, const std::string& lines) {
@@ -150,7 +185,7 @@ class Reporter {
     if (list) list->PrintTable(print_);
     if (summary)
       print_(NvprofSummary(process, *summary, ranges, style_, options_.summary_per_gpu, prefix));
-    PrintStatus(prefix, HangReport(process, account) + GapReport(process, account));
+    PrintStatus(prefix, Shortfalls(process, account));
     return account;
   }
 

@@ -28,6 +28,7 @@ class Tally {
     AddWork(batch);
     calls_.resize(process_.names.size());
     for (const Call& call : batch.calls) {
+      if (call.nested) continue;  // Its time is part of its runtime call's.
       const uint64_t ns = call.end_ns - std::min(call.start_ns, call.end_ns);
       if (call.count <= 1) {
         calls_[call.function].Add(ns);
