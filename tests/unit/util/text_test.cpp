@@ -25,6 +25,14 @@ TEST(Text, PrintableTextCannotSteerATerminal) {
   EXPECT_EQ(Printable("a\n\x1b[2J\xC2\x9B\xFF"), "a\\n\\x1b[2J\\u009b\uFFFD");
 }
 
+TEST(Text, CsvCellsStayText) {
+  EXPECT_EQ(CsvText("a,\"b\"\n"), R"("a,""b""\n")");
+  for (const std::string formula : {"=1+1", "+1", "-1", "@SUM(A1)", "  =1"}) {
+    EXPECT_EQ(CsvText(formula), "\"'" + formula + "\"");
+  }
+  EXPECT_EQ(CsvText("\t=1"), R"("\t=1")");
+}
+
 TEST(Text, UnitsChangeAfterRounding) {
   EXPECT_EQ(FormatDuration(999), "999 ns");
   EXPECT_EQ(FormatDuration(999'700), "1.00 ms");
