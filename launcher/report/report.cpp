@@ -86,9 +86,9 @@ class Reporter {
 
   std::vector<Account> PrintBreakdown() {
     const Breakdown breakdown = BreakDown(trace_, GroupingNamed(options_.by));
-    Remark(Blocks(breakdown.accounts, FaultBanner));
+    Remark(Faults(breakdown.accounts));
     print_(options_.json ? BreakdownJson(breakdown) : BreakdownText(breakdown, style_));
-    Remark(BreakdownRemarks(breakdown, trace_) + Blocks(breakdown.accounts, GapReport));
+    Remark(BreakdownRemarks(breakdown, trace_) + AllShortfalls(breakdown.accounts));
     return breakdown.accounts;
   }
 
