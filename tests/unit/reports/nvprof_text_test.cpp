@@ -74,6 +74,7 @@ TEST_F(NvprofText, IsTheSameForSizesAndRates) {
   for (const uint64_t bytes : {1ULL, 999ULL, 1'000ULL, 1'023'999ULL, 1'024'000ULL, 5ULL << 30}) {
     scene.Copy(CopyKind::kHostToDevice, bytes, time += 1'000, 2'000'000);
   }
+  scene.Launch("k", time + 1'000, time + 2'000, 10);
   for (const char* flags :
        {"--print-gpu-trace", "--print-gpu-trace -u col", "--print-gpu-trace --csv"})
     ExpectSameText(trace, flags);
