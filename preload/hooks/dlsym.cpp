@@ -36,8 +36,9 @@ void* RealDlsym(void* handle, const char* name) {
 }
 
 extern "C" __attribute__((used)) Dlsym WarplineDlsymTarget(void* handle, const char* name) {
-  const bool may_be_cuda = name != nullptr && name[0] == 'c' && name[1] == 'u';
-  const Dlsym ours = may_be_cuda ? ChooseLookup(handle, name) : nullptr;
+  const bool may_be_hooked =
+      name != nullptr && ((name[0] == 'c' && name[1] == 'u') || (name[0] == 'n' && name[1] == 'c'));
+  const Dlsym ours = may_be_hooked ? ChooseLookup(handle, name) : nullptr;
   return ours != nullptr ? ours : NextDlsym();
 }
 

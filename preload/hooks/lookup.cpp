@@ -8,6 +8,8 @@
 #include "preload/guard.h"
 #include "preload/hooks/hook.h"
 #include "preload/loader.h"
+#include "preload/nccl/exports.h"
+#include "preload/nccl/library.h"
 
 namespace warpline::preload {
 namespace {
@@ -28,6 +30,7 @@ bool IsDefinedElsewhere(const char* name) {
   const bool found = RealDlsym(RTLD_NEXT, name) != nullptr;
   dlerror();
   if (found) return true;
+  if (IsNcclExport(name)) return FindNcclFunction(name, nullptr) != nullptr;
   const Hook* hook = FindDriverHook(name);
   return hook != nullptr ? NextDriverEntry(*hook) != nullptr : OpenLoaded("libcupti") != nullptr;
 }
@@ -41,6 +44,8 @@ void* LookUpInLibrary(void* handle, const char* name) {
       missing = !IsDefinedElsewhere(name);
     } else if (std::string_view(name).starts_with("cupti")) {
       address = WrapCuptiAddress(name, address);
+    } else if (IsNcclExport(name)) {
+      address = WrapNcclAddress(name, address);
     } else {
       address = WrapDriverAddress(name, address);
     }
@@ -52,7 +57,8 @@ void* LookUpInLibrary(void* handle, const char* name) {
 
 Dlsym ChooseLookup(void* handle, const char* name) {
   if (tls.in_tracer) return nullptr;
-  const bool exported = FindDriverHook(name) != nullptr || IsCuptiExport(name);
+  const bool exported =
+      FindDriverHook(name) != nullptr || IsCuptiExport(name) || IsNcclExport(name);
   if (handle != RTLD_DEFAULT && handle != RTLD_NEXT) {
     return exported || std::string_view(name).starts_with("cupti") ? &LookUpInLibrary : nullptr;
   }
