@@ -35,6 +35,9 @@ if(WARPLINE_HAVE_CUDA_HEADERS)
   else()
     add_subdirectory(fakes)
     add_subdirectory(programs)
+    warpline_test_folder(recording_tests ${CMAKE_CURRENT_SOURCE_DIR}/recording
+      warpline_launcher test_support)
+    add_dependencies(recording_tests programs warpline warpline_preload)
   endif()
 endif()
 

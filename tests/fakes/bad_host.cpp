@@ -19,7 +19,8 @@ namespace {
 
 std::atomic<bool> disk_full{false};
 std::atomic<bool> disk_stalled{false};
-std::atomic<time_t> clock_step_seconds{0};
+// The step is back to the true time, since the kernel's timed waits do not follow this clock.
+std::atomic<time_t> clock_ahead_seconds = fake::Knob("FAKE_CLOCK_AHEAD_SECONDS", 0);
 
 bool IsInTrace(int descriptor) {
   char link[32];
@@ -47,7 +48,7 @@ bool Lacks(const char* variable, int descriptor, int error) {
 FAKE_EXPORT void FillDisk() { disk_full = true; }
 FAKE_EXPORT void StallDisk() { disk_stalled = true; }
 FAKE_EXPORT void ResumeDisk() { disk_stalled = false; }
-FAKE_EXPORT void SetClockBack() { clock_step_seconds -= 3600; }
+FAKE_EXPORT void SetClockBack() { clock_ahead_seconds = 0; }
 
 FAKE_EXPORT ssize_t write(int descriptor, const void* bytes, size_t size) {
   return AdmitWrite(descriptor) ? syscall(SYS_write, descriptor, bytes, size) : -1;
@@ -94,6 +95,6 @@ FAKE_EXPORT int fcntl(int descriptor, int command, ...) {
 
 FAKE_EXPORT int clock_gettime(clockid_t clock, timespec* now) {
   const int result = syscall(SYS_clock_gettime, clock, now);
-  if (clock == CLOCK_REALTIME) now->tv_sec += clock_step_seconds;
+  if (clock == CLOCK_REALTIME) now->tv_sec += clock_ahead_seconds;
   return result;
 }

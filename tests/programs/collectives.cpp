@@ -27,10 +27,13 @@ Rank Join(const ncclUniqueId& id, int number, int size) {
   return rank;
 }
 
-// Rank --absent leaves out the last all-reduce, and stays away for good.
-void Steps(const Rank& rank, long steps, long absent) {
+// Rank `absent` leaves out the last all-reduce, and stays away for good. Step `start` begins with
+// cudaProfilerStart.
+void Steps(const Rank& rank, long steps, long absent = -1, long start = 0) {
   static KernelImage compute = {.name = "_Z7computev", .duration_ns = 100'000};
   for (long step = 1; step <= steps; ++step) {
+    if (step == start) CHECK(cudaProfilerStart());
+    if (step == steps && absent >= 0) setenv("FAKE_NCCL_PATIENCE_MS", "0", 1);
     Launch(compute, 1, rank.stream);
     if (step == steps && rank.number == absent) {
       Say("absent");
@@ -75,8 +78,10 @@ void Splits(const Rank& rank) {
   setenv("WORLD_SIZE", std::to_string(size).c_str(), 1);
   const Rank rank = Join(id, number, size);
   const std::string scenario = arguments.Word(0, "steps");
-  if (scenario == "steps")
-    Steps(rank, arguments.Number("steps", 3), arguments.Number("absent", -1));
+  if (scenario == "steps") {
+    Steps(rank, arguments.Number("steps", 3), arguments.Number("absent", -1),
+          arguments.Number("start"));
+  }
   if (scenario == "operations") Operations(rank);
   if (scenario == "splits") Splits(rank);
   CHECK(cudaDeviceSynchronize());
@@ -88,7 +93,7 @@ void Splits(const Rank& rank) {
 extern "C" void RunPlugin() {
   ncclUniqueId id;
   CHECK(ncclGetUniqueId(&id));
-  Steps(Join(id, 0, 1), 3, -1);
+  Steps(Join(id, 0, 1), 3);
 }
 
 int main(int argc, char** argv) {

@@ -2,6 +2,7 @@
 #include <cudaTypedefs.h>
 #include <dlfcn.h>
 
+#include "tests/fakes/nccl.h"
 #include "tests/programs/driver_work.h"
 
 using namespace program;
@@ -98,6 +99,18 @@ void Plugin(const Arguments& arguments) {
   Symbol<void (*)()>(Open(arguments.Word(1), flags), "RunPlugin")();
 }
 
+// One all-reduce, as a Python binding makes it.
+void Nccl(const Arguments& arguments) {
+  void* nccl = Open("libnccl.so.2", RTLD_LOCAL);
+  BySymbol(arguments);
+  ncclUniqueId id;
+  ncclComm_t comm = nullptr;
+  CHECK(Symbol<decltype(&ncclGetUniqueId)>(nccl, "ncclGetUniqueId")(&id));
+  CHECK(Symbol<decltype(&ncclCommInitRank)>(nccl, "ncclCommInitRank")(&comm, 1, id, 0));
+  CHECK(Symbol<decltype(&ncclAllReduce)>(nccl, "ncclAllReduce")(nullptr, nullptr, 8, ncclFloat64, 0,
+                                                                comm, nullptr));
+}
+
 // Says what look-ups give in a process that has no CUDA library, or no NCCL.
 void Probe(const Arguments&) {
   for (const char* name : {"cuInit", "cudaMalloc", "cuptiSubscribe", "ncclAllReduce", "puts"}) {
@@ -120,5 +133,6 @@ int main(int argc, char** argv) {
                                     {"old-proc-address", ByOldProcAddress},
                                     {"versions", Versions},
                                     {"plugin", Plugin},
+                                    {"nccl", Nccl},
                                     {"probe", Probe}});
 }

@@ -7,9 +7,9 @@ using namespace program;
 
 namespace {
 
-KernelImage before = {.name = "_Z6beforev", .duration_ns = 10'000};
-KernelImage during = {.name = "_Z6duringv", .duration_ns = 20'000};
-KernelImage after = {.name = "_Z5afterv", .duration_ns = 30'000};
+KernelImage before = {.name = "before", .duration_ns = 10'000};
+KernelImage during = {.name = "during", .duration_ns = 20'000};
+KernelImage after = {.name = "after", .duration_ns = 30'000};
 
 void Profile(const Arguments& arguments) {
   CHECK(StartProfiler());

@@ -1,0 +1,140 @@
+// The job behaves as it would untraced.
+#include <set>
+#include <sstream>
+
+#include "tests/recording/recording.h"
+
+namespace warpline::test {
+namespace {
+
+class Guest : public EachTimerTest {
+ protected:
+  void ExpectUnchanged(const Words& command, const Variables& variables = {}) {
+    const Outcome untraced = Execute(Untraced(command, variables));
+    const Outcome traced = Execute(Timed(command, variables));
+    EXPECT_EQ(traced.status, untraced.status);
+    EXPECT_EQ(traced.out, untraced.out);
+    EXPECT_EQ(traced.err, untraced.err);
+  }
+
+  // The driver's counts of waits, contexts and captured events; not of the events made.
+  static std::string Audit(Launch launch) {
+    launch.environment["FAKE_AUDIT"] = "1";
+    const Outcome outcome = Execute(launch);
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    EXPECT_TRUE(Has(outcome.out, "audit waits="));
+    return outcome.out.substr(0, outcome.out.rfind(" events="));
+  }
+};
+WARPLINE_FOR_EACH_TIMER(Guest);
+
+TEST_P(Guest, AProcessWithoutCudaGetsNoThreadFileOrLibrary) {
+  ExpectUnchanged(Script({"push range", "pop", "fork 1", "footprint", "footprint", "exit 7"}));
+  EXPECT_TRUE(std::filesystem::is_empty(scratch_.path()));
+}
+
+TEST_P(Guest, AMachineWithoutAGpuGivesTheSameError) {
+  const Outcome outcome = Execute(Timed(Script({"try-sync"}), {{"FAKE_DEVICES", "0"}}));
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_EQ(outcome.out, "sync 100\n");
+}
+
+TEST_P(Guest, NoSignalHandlerIsInstalled) {
+  ExpectUnchanged(Script({"launch work", "sync", "handlers"}));
+}
+
+TEST_P(Guest, ResultsErrorsAndErrnoAreKept) { ExpectUnchanged({Program("tour"), "errors"}); }
+
+TEST_P(Guest, LookUpsFindWhatTheyWouldFindUntraced) {
+  ExpectUnchanged({Program("driver_loaded"), "probe"});
+}
+
+TEST_P(Guest, NoWaitAndNoContextIsAdded) {
+  for (const char* scenario : {"launches", "copies", "graph", "annotations"}) {
+    const Words command = {Program("tour"), scenario};
+    EXPECT_EQ(Audit(Timed(command, {{"FAKE_DEVICES", "2"}})), Audit(Untraced(command))) << scenario;
+  }
+}
+
+TEST_P(Guest, ACaptureIsNotDisturbed) {
+  // Work is outstanding, on a stream that is then captured, for several of the tracer's ticks.
+  const Words command = Script({"stream", "launch outstanding 3 150000", "capture 3",
+                                "launch node 2", "sleep 400", "launch node", "replay", "sync"});
+  EXPECT_EQ(Audit(Timed(command)), Audit(Untraced(command)));
+  const Recorded run = ReadOnlyProcess();
+  EXPECT_EQ(run.TimedKernels()["outstanding"], 3);
+  EXPECT_EQ(run.account.captured_launches, 3);
+  EXPECT_EQ(run.account.untimed_kernels, 0);
+}
+
+TEST_P(Guest, AStreamFirstUsedUnderCaptureIsNotQueried) {
+  const Words command = Script({"stream", "capture 1", "launch node 2", "replay", "sync"});
+  EXPECT_EQ(Audit(Timed(command)), Audit(Untraced(command)));
+}
+
+TEST_P(Guest, ChildrenForkedBeforeCudaAreEachTraced) {
+  const Outcome outcome =
+      Execute(Timed(Script({"fork 2", "launch first 3", "sync", "fork 2", "launch second 4", "sync",
+                            "launch parent 5", "sync"})));
+  EXPECT_EQ(outcome.out, "child 0\nchild 0\n");
+  std::set<Counts> kernels;
+  for (const Recorded& process : ReadRecorded(trace_)) kernels.insert(process.TimedKernels());
+  EXPECT_EQ(kernels, (std::set<Counts>{{{"first", 3}}, {{"second", 4}}, {{"parent", 5}}}));
+}
+
+TEST_P(Guest, ChildrenForkedAfterCudaExitCleanly) {
+  const Recorded run =
+      Record(Timed(Script({"launch work 10", "repeat 20 6", "launch work", "fork 4", "push worker",
+                           "pop", "try-sync", "exit 5", "launch work 10", "sync"})));
+  std::string expected;
+  for (int i = 0; i < 20; ++i) expected += "sync 3\nchild 5\n";
+  EXPECT_EQ(outcome_.out, expected);
+  EXPECT_EQ(run.TimedKernels(), (Counts{{"work", 40}}));
+  EXPECT_EQ(run.process().ending.code, 0);
+  EXPECT_TRUE(run.account.errors.empty());
+}
+
+TEST_P(Guest, AChildThatExecsIsTraced) {
+  const Outcome outcome = Execute(Timed(Script(
+      {"launch parent 2", "fork 3", "exec", "launch child 3", "sync", "launch parent 2", "sync"})));
+  EXPECT_EQ(outcome.out, "child 0\n");
+  std::set<Counts> kernels;
+  for (const Recorded& process : ReadRecorded(trace_)) kernels.insert(process.TimedKernels());
+  EXPECT_EQ(kernels, (std::set<Counts>{{{"parent", 4}}, {{"child", 3}}}));
+}
+
+TEST_P(Guest, AnotherPreloadedLibraryGetsItsOwnNext) {
+  const std::string neighbour = Program("libneighbour.so");
+  const std::string library = BuildPath("lib/libwarpline.so");
+  for (const std::string& order : {neighbour + ":" + library, library + ":" + neighbour}) {
+    Launch launch = Timed({Program("kernels")});
+    launch.environment["LD_PRELOAD"] = order;
+    EXPECT_EQ(Record(launch).TimedKernels(), (Counts{{"_Z4workv", 10}})) << order;
+    EXPECT_EQ(outcome_.out, "neighbour saw 10: launched 10\n") << order;
+  }
+}
+
+TEST_P(Guest, ARelativeOutputSurvivesAChangeOfFolder) {
+  const Recorded run = Record(Timed(Script({"launch work 5", "chdir /", "launch work 5", "sync"}),
+                                    {{"WARPLINE_OUTPUT", "run.wlt"}}));
+  EXPECT_EQ(run.TimedKernels(), (Counts{{"work", 10}}));
+}
+
+TEST_P(Guest, ABadSettingIsReportedAndTheJobIsStillTraced) {
+  const Recorded run = Record(Timed({Program("kernels")}, {{"WARPLINE_MAX_SIZE", "plenty"}}));
+  EXPECT_TRUE(Has(outcome_.err, "WARPLINE_MAX_SIZE"));
+  EXPECT_EQ(run.account.kernels, 10);
+}
+
+TEST_P(Guest, MemoryStaysFlat) {
+  const Words round = {"repeat 200 3", "launch work 500", "sync", "sleep 1", "sleep 300", "memory"};
+  std::istringstream lines(Execute(Timed(Script(round + round + round))).out);
+  std::string label;
+  long kilobytes[3] = {};
+  for (long& value : kilobytes) ASSERT_TRUE(lines >> label >> value);
+  // A leak of 100 bytes a launch would add 20 MB.
+  EXPECT_LT(kilobytes[2] - kilobytes[0], 16 * 1024);
+}
+
+}  // namespace
+}  // namespace warpline::test

@@ -1,0 +1,181 @@
+// Every way in which a program can reach CUDA, and which calls are kept.
+#include <algorithm>
+
+#include "tests/recording/recording.h"
+
+namespace warpline::test {
+namespace {
+
+class Routes : public EachTimerTest {
+ protected:
+  // The work of tests/programs/driver_work.h.
+  Recorded ExpectDirectWork(const Words& command, const Variables& variables = {}) {
+    SCOPED_TRACE(command.back());
+    Recorded run = Record(Timed(command, variables));
+    EXPECT_EQ(run.TimedKernels(), (Counts{{"direct", 7}}));
+    EXPECT_EQ(run.account.kernels, 7);
+    EXPECT_EQ(run.account.launches, 7);
+    EXPECT_EQ(run.WorkOf(WorkKind::kCopy).size(), 1);
+    EXPECT_EQ(run.account.missing, Words{});
+    return run;
+  }
+};
+WARPLINE_FOR_EACH_TIMER(Routes);
+
+TEST_P(Routes, SharedStaticAndPerThreadRuntimes) {
+  for (const char* program : {"tour", "tour_static", "tour_per_thread"}) {
+    SCOPED_TRACE(program);
+    const Recorded run = Record(Timed({Program(program), "launches"}));
+    EXPECT_EQ(run.TimedKernels(),
+              (Counts{{"plain", 2}, {"_Z6shapedPf", 1}, {"clustered", 1}, {"cooperative", 1}}));
+    EXPECT_EQ(run.account.launches, 5);
+    EXPECT_EQ(run.account.missing, Words{});
+    EXPECT_EQ(outcome_.err, "");
+    for (const ShapedWork& kernel : run.work) {
+      EXPECT_EQ(run.CallOf(kernel).kernel, kernel.is.name);
+      EXPECT_EQ(run.CallOf(kernel).stream, kernel.is.stream);
+    }
+  }
+}
+
+TEST_P(Routes, APerThreadDefaultStreamIsNotTheLegacyStream) {
+  for (const bool per_thread : {false, true}) {
+    const Recorded run =
+        Record(Timed({Program(per_thread ? "tour_per_thread" : "tour"), "launches"}));
+    const WorkShape& kernel = run.Kernel("plain").is;
+    EXPECT_EQ(kernel.stream != run.process().contexts.at(kernel.context).default_stream,
+              per_thread);
+  }
+}
+
+TEST_P(Routes, LinkedDriver) {
+  const Recorded run = ExpectDirectWork({Program("driver_linked"), "work"});
+  Counts calls = run.Calls();
+  EXPECT_EQ(calls["cuLaunchKernel"], 5);
+  EXPECT_EQ(calls["cuLaunchKernelEx"], 2);
+  EXPECT_EQ(calls["cuMemAlloc"], 1);
+  EXPECT_EQ(calls["cuMemcpyHtoD"], 1);
+  EXPECT_EQ(calls["cuStreamSynchronize"], 1);
+}
+
+TEST_P(Routes, Dlsym) {
+  ExpectDirectWork({Program("driver_loaded"), "dlsym"});
+  ExpectDirectWork({Program("driver_loaded"), "dlsym", "--global=1"});
+}
+
+TEST_P(Routes, GetProcAddress) {
+  ExpectDirectWork({Program("driver_loaded"), "proc-address"});
+  ExpectDirectWork({Program("driver_loaded"), "proc-address", "--flags=2"});
+  ExpectDirectWork({Program("driver_loaded"), "old-proc-address"});
+}
+
+TEST_P(Routes, EachVersionOfANameKeepsItsSignature) {
+  ExpectDirectWork({Program("driver_loaded"), "versions"}, {{"FAKE_DEVICES", "2"}});
+  EXPECT_EQ(outcome_.out, "device 1, too old 0, unknown 0\n");
+}
+
+TEST_P(Routes, PluginsLoadedLocally) {
+  ExpectDirectWork({Program("driver_loaded"), "plugin", Program("libdriver_plugin.so")});
+  ExpectDirectWork({Program("driver_loaded"), "plugin", Program("libruntime_plugin.so")});
+}
+
+TEST_P(Routes, ManyThreadsEachKeepTheirLaunches) {
+  const Recorded run = Record(Timed({Program("kernels_static"), "2000", "--threads=8"}));
+  EXPECT_EQ(run.TimedKernels(), (Counts{{"_Z4workv", 16'000}}));
+  std::map<std::pair<uint32_t, uint32_t>, int> by_thread_and_stream;
+  for (const ShapedWork& kernel : run.work)
+    ++by_thread_and_stream[{kernel.thread, kernel.is.stream}];
+  EXPECT_EQ(by_thread_and_stream.size(), 8);
+  for (const auto& entry : by_thread_and_stream) EXPECT_EQ(entry.second, 2000);
+}
+
+using Interception = RecordingTest;
+
+TEST_F(Interception, APluginThatBindsPastThePreloadIsStillTimed) {
+  for (const char* plugin : {"libdriver_plugin.so", "libruntime_plugin.so"}) {
+    const Recorded run =
+        Record(Preloaded({Program("driver_loaded"), "plugin", Program(plugin), "--deepbind=1"}));
+    EXPECT_EQ(run.TimedKernels(), (Counts{{"direct", 7}})) << plugin;
+  }
+}
+
+TEST_F(Interception, TheLauncherAndPlainPreloadingRecordTheSame) {
+  const Words command = {Program("tour"), "graph"};
+  const Recorded plain = Record(Preloaded(command));
+  const Recorded launched = Record(Launched({}, command));
+  EXPECT_EQ(launched.TimedKernels(), (Counts{{"plain", 20}, {"_Z6shapedPf", 10}}));
+  EXPECT_EQ(launched.TimedKernels(), plain.TimedKernels());
+  EXPECT_EQ(launched.Calls(), plain.Calls());
+  EXPECT_TRUE(Has(outcome_.err, "shaped"));
+  EXPECT_EQ(outcome_.out, "");
+}
+
+TEST_F(Interception, CallsHaveTheNamesThatTheProgrammerWrote) {
+  for (const char* program : {"tour", "tour_static", "tour_per_thread"}) {
+    const Recorded run = Record(Preloaded({Program(program), "copies"}));
+    EXPECT_EQ(run.Calls(), (Counts{{"cudaMallocHost", 1},
+                                   {"cudaMalloc", 2},
+                                   {"cudaStreamCreateWithFlags", 1},
+                                   {"cudaMemcpy", 1},
+                                   {"cudaMemcpyAsync", 2},
+                                   {"cudaMemsetAsync", 1},
+                                   {"cudaStreamSynchronize", 1},
+                                   {"cudaFree", 1},
+                                   {"cudaFreeHost", 1}}))
+        << program;
+    EXPECT_EQ(outcome_.out, "xxxx\n");
+  }
+}
+
+TEST_F(Interception, FailuresAreKeptAndGettersAreNot) {
+  for (const char* program : {"tour", "tour_static"}) {
+    SCOPED_TRACE(program);
+    const Recorded run = Record(Preloaded({Program(program), "errors"}));
+    EXPECT_EQ(outcome_.out, Execute(Untraced({Program(program), "errors"})).out);
+    Variables errors;
+    for (const FailedCalls& failed : run.account.errors) errors[failed.function] = failed.error;
+    EXPECT_EQ(errors["cudaMalloc"], "cudaErrorMemoryAllocation");
+    EXPECT_EQ(errors["cudaSetDevice"], "cudaErrorInvalidDevice");
+    EXPECT_EQ(errors["cudaLaunchKernel"], "cudaErrorInvalidValue");
+    EXPECT_FALSE(run.Calls().contains("cudaGetDevice"));
+    EXPECT_EQ(run.account.launches, 2);
+    EXPECT_EQ(run.account.kernels, 2);
+    EXPECT_FALSE(run.account.fault.has_value());
+  }
+}
+
+TEST_F(Interception, ProfileApiTraceChoosesTheCalls) {
+  const auto calls_with = [&](const char* choice) {
+    const Recorded run =
+        Record(Launched({"--profile-api-trace", choice}, {Program("tour_static"), "errors"}));
+    EXPECT_EQ(run.TimedKernels(), (Counts{{"plain", 2}})) << choice;
+    return run.Calls();
+  };
+  Counts all = calls_with("all");
+  EXPECT_EQ(all["cudaGetDevice"], 5);
+  EXPECT_EQ(all["cudaLaunchKernel"], 3);
+  EXPECT_EQ(all["cuLibraryLoadData"], 1);
+  Counts runtime = calls_with("runtime");
+  EXPECT_EQ(runtime["cudaGetDevice"], 5);
+  EXPECT_EQ(runtime["cuLibraryLoadData"], 0);
+  Counts driver = calls_with("driver");
+  EXPECT_EQ(driver["cudaGetDevice"], 0);
+  EXPECT_EQ(driver["cuLibraryLoadData"], 1);
+  EXPECT_EQ(calls_with("none"), Counts{});
+}
+
+TEST_F(Interception, TraceApiRecordsCallsWithoutGpuTimes) {
+  const Recorded run = Record(Launched({"--trace", "api"}, {Program("kernels"), "10"}));
+  EXPECT_EQ(run.account.launches, 10);
+  EXPECT_EQ(run.TimedKernels(), Counts{});
+}
+
+TEST_P(Routes, PollsAreFoldedAndCounted) {
+  const Recorded run = Record(Timed({Program("tour"), "polls"}));
+  EXPECT_EQ(run.Calls()["cudaStreamQuery"], std::stoul(outcome_.out));
+  EXPECT_LE(std::ranges::count(run.calls, CallKind::kPoll, &Call::kind), 10);
+  EXPECT_TRUE(run.account.errors.empty());
+}
+
+}  // namespace
+}  // namespace warpline::test

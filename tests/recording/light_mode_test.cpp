@@ -1,0 +1,74 @@
+// Light mode counts every launch and times only some.
+#include <csignal>
+
+#include "tests/recording/recording.h"
+
+namespace warpline::test {
+namespace {
+
+class LightMode : public RecordingTest {
+ protected:
+  Recorded RecordLight(const Words& command, int status = 0) {
+    return Record(Preloaded(command, {{"WARPLINE_MODE", "light"}}), status);
+  }
+};
+
+Counts Counted(const Recorded& run) {
+  Counts counts;
+  for (const LaunchCount& count : run.launch_counts) {
+    if (count.kernel != 0) counts[run.Name(count.kernel)] += count.count;
+  }
+  return counts;
+}
+
+TEST_F(LightMode, CountsAreExactAndTimesAreSampled) {
+  const Recorded run = RecordLight(
+      Script({"repeat 1000 4", "launch small 30 2", "launch large 10 40", "sync", "sleep 1"}));
+  EXPECT_EQ(Counted(run), (Counts{{"small", 30'000}, {"large", 10'000}}));
+  EXPECT_EQ(run.account.kernels, 40'000);
+  EXPECT_EQ(run.account.launches, 40'000);
+  EXPECT_EQ(run.account.untimed_kernels, 0);
+  EXPECT_GT(run.work.size(), 0);
+  EXPECT_LT(run.work.size(), 20'000);
+  EXPECT_FALSE(run.RangesOf(RangeKind::kSampleWindow).empty());
+  const std::string summary = Report({"summary"});
+  EXPECT_TRUE(Has(summary, "30000") || Has(summary, "30,000")) << summary;
+  EXPECT_TRUE(Has(summary, "stimate"));
+}
+
+TEST_F(LightMode, EveryRouteIsCounted) {
+  EXPECT_EQ(Counted(RecordLight({Program("kernels_static"), "5000", "--threads=8"})),
+            (Counts{{"_Z4workv", 40'000}}));
+  EXPECT_EQ(Counted(RecordLight({Program("tour_per_thread"), "launches"})),
+            (Counts{{"plain", 2}, {"_Z6shapedPf", 1}, {"clustered", 1}, {"cooperative", 1}}));
+  EXPECT_EQ(Counted(RecordLight({Program("driver_linked"), "work"})), (Counts{{"direct", 7}}));
+  EXPECT_EQ(Counted(RecordLight({Program("driver_loaded"), "proc-address"})),
+            (Counts{{"direct", 7}}));
+}
+
+TEST_F(LightMode, FailedLaunchesAreNotCounted) {
+  EXPECT_EQ(Counted(RecordLight({Program("tour"), "errors"})), (Counts{{"plain", 2}}));
+}
+
+TEST_F(LightMode, GraphNodesAreCountedWhenReplayedAndNotWhenCaptured) {
+  EXPECT_EQ(Counted(RecordLight({Program("tour"), "graph", "--replays=100"})),
+            (Counts{{"plain", 200}, {"_Z6shapedPf", 100}}));
+  EXPECT_EQ(Counted(RecordLight({Program("driver_linked"), "graph"})),
+            (Counts{{"outer", 4}, {"inner", 8}}));
+}
+
+TEST_F(LightMode, CountsSurviveAKill) {
+  const Recorded run =
+      RecordLight(Script({"launch work 5000", "sync", "sleep 1500", "raise 9"}), 128 + SIGKILL);
+  EXPECT_EQ(Counted(run), (Counts{{"work", 5000}}));
+}
+
+TEST_F(LightMode, CountsFollowCaptureWindows) {
+  const Recorded run = Record(Launched(
+      {"--mode", "light", "--profile-from-start", "off"},
+      Script({"launch outside 5", "start", "launch inside 7", "stop", "launch outside", "sync"})));
+  EXPECT_EQ(Counted(run), (Counts{{"inside", 7}}));
+}
+
+}  // namespace
+}  // namespace warpline::test

@@ -1,0 +1,179 @@
+// Choosing what is kept: capture windows, triggers, the flight recorder and `control`.
+#include <csignal>
+
+#include "tests/recording/recording.h"
+
+namespace warpline::test {
+namespace {
+
+const Variables kStartOff = {{"WARPLINE_PROFILE_FROM_START", "off"}};
+
+using Windows = EachTimerTest;
+WARPLINE_FOR_EACH_TIMER(Windows);
+
+TEST_P(Windows, HoldExactlyTheWorkBetweenStartAndStop) {
+  for (const char* program : {"script", "script_static"}) {
+    const Recorded run = Record(Timed({Program(program), "launch outside 5", "start",
+                                       "launch inside 7", "stop", "launch outside 5", "sync"},
+                                      kStartOff));
+    EXPECT_EQ(run.Kernels(), (Counts{{"inside", 7}})) << program;
+    EXPECT_EQ(run.account.launches, 7);
+    EXPECT_EQ(run.account.missing, Words{});
+    EXPECT_EQ(run.RangesOf(RangeKind::kCaptureWindow).size(), 1);
+  }
+}
+
+TEST_P(Windows, TheDriversStartAndStopCountToo) {
+  const Recorded run = Record(Timed({Program("driver_linked"), "window"}, kStartOff));
+  EXPECT_EQ(run.Kernels(), (Counts{{"direct", 7}}));
+  EXPECT_EQ(run.WorkOf(WorkKind::kCopy).size(), 1);
+}
+
+TEST_P(Windows, TheLaunchDecidesMembership) {
+  const Recorded run = Record(Timed(
+      Script({"launch runs_inside 1 50000", "start", "launch runs_after 1 50000", "stop", "sync"}),
+      kStartOff));
+  EXPECT_EQ(run.Kernels(), (Counts{{"runs_after", 1}}));
+  EXPECT_EQ(run.account.untimed_kernels, 0);
+}
+
+TEST_P(Windows, AThousandStartsAndStops) {
+  const Recorded run = Record(
+      Timed(Script({"repeat 1000 4", "start", "launch inside 2", "stop", "launch outside", "sync"}),
+            kStartOff));
+  EXPECT_EQ(run.TimedKernels(), (Counts{{"inside", 2000}}));
+  EXPECT_EQ(run.account.kernels, 2000);
+  EXPECT_EQ(run.RangesOf(RangeKind::kCaptureWindow).size(), 1000);
+}
+
+TEST_P(Windows, RepeatedStartsAndStopsChangeNothing) {
+  const Recorded run =
+      Record(Timed(Script({"stop", "start", "launch inside", "start", "launch inside", "stop",
+                           "stop", "launch outside", "sync"}),
+                   kStartOff));
+  EXPECT_EQ(run.Kernels(), (Counts{{"inside", 2}}));
+  EXPECT_EQ(run.RangesOf(RangeKind::kCaptureWindow).size(), 1);
+}
+
+TEST_P(Windows, AGraphMadeBeforeTheWindowIsTimedInside) {
+  const Recorded run = Record(Timed(Script({"stream", "capture 1", "launch node 3", "replay",
+                                            "start", "replay", "replay", "stop", "replay", "sync"}),
+                                    kStartOff));
+  EXPECT_EQ(run.account.launches, 2);
+  EXPECT_EQ(run.work.size(), GetParam() == "cupti" ? 6 : 2);
+  EXPECT_EQ(run.account.missing, Words{});
+}
+
+TEST_P(Windows, ACaptureRangeSkipsAndCounts) {
+  Words steps;
+  for (int step = 0; step < 5; ++step) {
+    steps =
+        steps + Words{"push step",     "push inner",  "launch step" + std::to_string(step) + " 3",
+                      "pop",           "launch tail", "pop",
+                      "launch between"};
+  }
+  const Recorded run =
+      Record(Timed(Script(steps + Words{"sync"}), {{"WARPLINE_CAPTURE_RANGE", "step:1:2"}}));
+  EXPECT_EQ(run.Kernels(), (Counts{{"step1", 3}, {"step2", 3}, {"tail", 2}}));
+  EXPECT_EQ(run.account.untimed_kernels, 0);
+}
+
+TEST_P(Windows, ACaptureRangeMayOpenBeforeCudaStarts) {
+  const Recorded run =
+      Record(Timed(Script({"push step", "launch inside 2", "pop", "launch outside", "sync"}),
+                   {{"WARPLINE_CAPTURE_RANGE", "step"}}));
+  EXPECT_EQ(run.Kernels(), (Counts{{"inside", 2}}));
+}
+
+TEST_P(Windows, ACaptureRangeMayCrossThreadsAndDomains) {
+  const Recorded run =
+      Record(Timed({Program("tour"), "annotations"}, {{"WARPLINE_CAPTURE_RANGE", "crossing"}}));
+  EXPECT_EQ(run.Kernels(), (Counts{{"_Z6shapedPf", 1}}));
+}
+
+using Choosing = RecordingTest;
+
+TEST_F(Choosing, ATriggerThatNeverFiresListsTheRangesSeen) {
+  const Recorded run =
+      Record(Launched({"--capture-range", "stpe"},
+                      Script({"push step", "launch work", "pop", "push other", "pop"})));
+  EXPECT_EQ(run.account.kernels, 0);
+  for (const char* part : {"stpe", "step", "other"}) EXPECT_TRUE(Has(outcome_.err, part));
+}
+
+TEST_F(Choosing, DelayAndDuration) {
+  const Recorded run = Record(Launched({"--delay", "400ms", "--duration", "400ms"},
+                                       {Program("kernels"), "140", "--pace-ms=10"}));
+  const std::vector<Range> windows = run.RangesOf(RangeKind::kCaptureWindow);
+  ASSERT_EQ(windows.size(), 1);
+  EXPECT_GE(windows[0].start_ns, run.process().start_ns + 350 * kMillisecond);
+  EXPECT_NEAR(windows[0].end_ns - windows[0].start_ns, 400 * kMillisecond, 300 * kMillisecond);
+  EXPECT_GT(run.account.kernels, 0);
+  EXPECT_EQ(run.account.untimed_kernels, 0);
+  for (const ShapedWork& kernel : run.work) {
+    EXPECT_GE(kernel.launch_ns + kMillisecond, windows[0].start_ns);
+    EXPECT_LE(kernel.launch_ns, windows[0].end_ns + kMillisecond);
+  }
+  EXPECT_EQ(outcome_.out, "launched 140\n");
+}
+
+TEST_F(Choosing, ATimeoutEndsTheJobAndKeepsItsTrace) {
+  const Recorded run =
+      Record(Launched({"--timeout", "500ms"}, Script({"launch work 10", "sync", "await never"})),
+             128 + SIGTERM);
+  EXPECT_EQ(run.TimedKernels(), (Counts{{"work", 10}}));
+}
+
+TEST_F(Choosing, ARankThatIsNotSelectedRecordsNothing) {
+  for (const char* rank : {"1", "2", "3"}) {
+    const Variables variables = {{"WARPLINE_RANKS", "0,2"}, {"RANK", rank}, {"WORLD_SIZE", "4"}};
+    EXPECT_EQ(Execute(Preloaded({Program("kernels")}, variables)).out, "launched 10\n");
+  }
+  EXPECT_EQ(ReadOnlyProcess().process().rank, 2);
+}
+
+TEST_F(Choosing, KeepLastBoundsTheSize) {
+  const Recorded run =
+      Record(Launched({"--quiet", "--keep-last", "256K"},
+                      Script({"stream", "launch oldest 10", "repeat 300 3", "launch middle 1000",
+                              "sync", "sleep 2", "launch newest 10", "sync"})));
+  EXPECT_LT(TraceBytes(), 512 * 1024);
+  Counts kernels = run.TimedKernels();
+  EXPECT_EQ(kernels["oldest"], 0);
+  EXPECT_GT(kernels["middle"], 0);
+  EXPECT_EQ(kernels["newest"], 10);
+  EXPECT_EQ(run.process().devices.at(0).name, "Fake H100");
+  EXPECT_TRUE(run.process().streams.at(run.Kernel("newest").is.stream).non_blocking);
+}
+
+TEST_F(Choosing, KeepLastBoundsTheAge) {
+  const Recorded run = Record(Launched({"--keep-last", "500ms"},
+                                       Script({"launch oldest 10", "repeat 250 2", "launch middle",
+                                               "sleep 10", "launch newest 10", "sync"})));
+  Counts kernels = run.TimedKernels();
+  EXPECT_EQ(kernels["oldest"], 0);
+  EXPECT_EQ(kernels["newest"], 10);
+  EXPECT_LE(run.calls.front().start_ns + 450 * kMillisecond, run.calls.back().start_ns);
+}
+
+TEST_F(Choosing, ControlStartsSnapshotsAndStopsARunningJob) {
+  Child job(Preloaded(Script({"launch first 3", "await started", "launch second 4", "sync",
+                              "await stopped", "launch third 5", "sync"}),
+                      kStartOff));
+  ASSERT_TRUE(job.AwaitOutput("awaiting started"));
+  EXPECT_TRUE(Has(Report({"control", "status"}), "not recording"));
+  EXPECT_FALSE(Has(Report({"control", "start"}), "not recording"));
+  Release("started");
+
+  ASSERT_TRUE(job.AwaitOutput("awaiting stopped"));
+  Report({"control", "snapshot", "-o", scratch_ / "snapshot.wlt"});
+  EXPECT_EQ(ReadRecorded(scratch_ / "snapshot.wlt").at(0).TimedKernels(), (Counts{{"second", 4}}));
+  EXPECT_TRUE(Has(Report({"control", "stop"}), "not recording"));
+  Release("stopped");
+
+  EXPECT_EQ(job.Wait().status, 0);
+  EXPECT_EQ(ReadOnlyProcess().Kernels(), (Counts{{"second", 4}}));
+}
+
+}  // namespace
+}  // namespace warpline::test
