@@ -40,7 +40,8 @@ Ordering OrderingOf(const Process& process, const WorkShape& shape) {
 
 bool LeavesRoom(const Process& process, const WorkShape& shape, uint64_t blocks) {
   const uint64_t threads = uint64_t{shape.block[0]} * shape.block[1] * shape.block[2];
-  const double warps = static_cast<double>(blocks) * static_cast<double>((threads + 31) / 32);
+  const uint64_t block_warps = (threads + 31) / 32;
+  const double warps = static_cast<double>(blocks) * static_cast<double>(block_warps);
   const uint64_t room = DeviceField(process, shape.device, wlt::kMultiprocessors) *
                         DeviceField(process, shape.device, wlt::kMaxWarpsPerMultiprocessor);
   return blocks != 0 && 2 * warps <= static_cast<double>(room);

@@ -1,8 +1,10 @@
 #include "launcher/analysis/comparison.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 #include "launcher/analysis/run_profile.h"
 #include "launcher/util/error.h"
@@ -62,6 +64,17 @@ RunSteps CheckedSteps(Trace& trace, const std::string& name, std::vector<std::st
   return steps;
 }
 
+// What changes GPU times though the program is the same.
+std::set<std::string> Conditions(const Trace& trace) {
+  std::set<std::string> conditions;
+  for (const auto& source : trace.sources) {
+    const Process& process = source->process();
+    for (const auto& [id, device] : process.devices) conditions.insert(device.name);
+    if (process.property(wlt::property::kTimer) == "events") conditions.insert("--timer events");
+  }
+  return conditions;
+}
+
 }  // namespace
 
 Comparison Compare(Trace& before, const std::string& before_name, Trace& after,
@@ -69,6 +82,11 @@ Comparison Compare(Trace& before, const std::string& before_name, Trace& after,
   Comparison result;
   const RunSteps steps_before = CheckedSteps(before, before_name, result.notes);
   const RunSteps steps_after = CheckedSteps(after, after_name, result.notes);
+  if (Conditions(before) != Conditions(after)) {
+    result.notes.push_back(fmt::format("The runs were not timed alike: {} against {}.",
+                                       fmt::join(Conditions(before), ", "),
+                                       fmt::join(Conditions(after), ", ")));
+  }
   result.per_step = steps_before.representative() && steps_after.representative();
   RunProfile a = ReadProfile(before, steps_before, result.per_step);
   RunProfile b = ReadProfile(after, steps_after, result.per_step);

@@ -52,7 +52,8 @@ std::string Section(const std::string& noun, const std::vector<Change>& changes,
     table.AddRow({(change.delta_ns() > 0 ? "+" : "-") + FormatDuration(std::abs(change.delta_ns())),
                   Percent(change), FormatDuration(change.before_ns),
                   FormatDuration(change.after_ns),
-                  before_count == after_count ? after_count : before_count + " -> " + after_count,
+                  before_count == after_count ? after_count
+                                              : fmt::format("{} -> {}", before_count, after_count),
                   namer(change.name)});
   }
   std::string text = "\n" + terminal.Bold("By " + noun) +

@@ -60,9 +60,9 @@ class NodeModules {
     return entries_[(sequence + thread * 0x9E3779B1) % kSize];
   }
 
-  std::array<Entry, kSize> entries_;
+  std::array<Entry, kSize> entries_{};
 };
-constinit NodeModules node_modules{};
+NodeModules node_modules;
 
 // A module or operator that a thread is in.
 struct Frame {

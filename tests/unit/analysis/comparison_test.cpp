@@ -67,6 +67,15 @@ TEST(Comparison, ShowsNewAndVanishedKernels) {
   EXPECT_NE(ComparisonJson(diff, {}).find("\"change_percent\": null"), std::string::npos);
 }
 
+TEST(Comparison, SaysWhenTheGpusDiffer) {
+  Trace before = Training({100});
+  Trace after = Training({100});
+  before.sources[0]->process().devices[0].name = "H100";
+  after.sources[0]->process().devices[0].name = "H200";
+  EXPECT_EQ(Diff(std::move(before), std::move(after)).notes,
+            std::vector<std::string>{"The runs were not timed alike: H100 against H200."});
+}
+
 TEST(Comparison, RefusesTracesWhoseGpuTimeIsUnknown) {
   Trace empty;
   const Script script(empty);
