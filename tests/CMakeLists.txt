@@ -24,6 +24,8 @@ foreach(folder ${unit_folders})
   warpline_test_folder(${name}_tests ${folder} warpline_launcher test_support)
 endforeach()
 
+add_subdirectory(viewer)
+
 if(TARGET warpline_torch)
   add_subdirectory(torch)
 endif()

@@ -13,21 +13,6 @@ constexpr size_t kEnoughEnds = 16;
 // A job that has had no collective in this many samples' time is taken to have none.
 constexpr uint64_t kMostSamples = 32;
 
-class Window : public Source {
- public:
-  Window(Source& source, TimeSpan span) : source_(source), span_(span) {}
-
-  Process& process() override { return source_.process(); }
-  uint64_t EstimateEvents() const override { return kSampleEvents; }
-  void Read(TimeSpan /*span*/, const std::function<void(Batch&)>& handler) override {
-    source_.Read(span_, handler);
-  }
-
- private:
-  Source& source_;
-  TimeSpan span_;
-};
-
 }  // namespace
 
 uint64_t SampleLength(Source& source) {
@@ -37,12 +22,11 @@ uint64_t SampleLength(Source& source) {
 
 void SampleEnds(Source& source, TimeSpan span, CollectiveEnds& ends) {
   const Process& process = source.process();
-  Window window(source, span);
   CollectiveLog log(process);
-  ReadProcess(window, [&](const Batch& batch) { log.Add(batch); });
+  auto selection = std::exchange(source.selection, Selection({span}, Selection::Rule::kLaunch));
+  ReadProcess(source, [&](const Batch& batch) { log.Add(batch); });
+  source.selection = std::move(selection);
   for (const CollectiveRun& run : log.Finish()) {
-    // Outside the span, a missing launch could pair an operation with the wrong kernel.
-    if (run.entry.start_ns < span.from_ns || run.launch_ns > span.to_ns) continue;
     if (run.kernel != CollectiveRun::Kernel::kTimed) continue;
     if (!EndsTogether(process.names[run.entry.operation])) continue;
     ends[{run.entry.communicator, run.entry.sequence}] = run.end_ns;

@@ -6,6 +6,8 @@
 namespace warpline {
 namespace {
 
+using Handler = std::function<void(Batch&)>;
+
 // Covers the rounding in ClockCorrection::Inverse.
 constexpr uint64_t kSlackNs = 8;
 
@@ -19,17 +21,43 @@ class CorrectedSource : public Source {
   }
 
   Process& process() override { return source_->process(); }
-  uint64_t EstimateEvents() const override { return source_->EstimateEvents(); }
 
-  void Read(TimeSpan span, const std::function<void(Batch&)>& handler) override {
+  uint64_t EstimateEvents() const override {
+    source_->selection = selection ? std::optional(Local(*selection)) : std::nullopt;
+    return source_->EstimateEvents();
+  }
+
+  void Read(TimeSpan span, const Handler& handler) override {
+    Relay(handler, [&](const Handler& relay) { source_->Read(Local(span), relay); });
+  }
+
+  void ReadAround(const Selection& part, const Handler& handler) override {
+    Relay(handler, [&](const Handler& relay) { source_->ReadAround(Local(part), relay); });
+  }
+
+  void ReadRanges(const Handler& handler) override {
+    Relay(handler, [&](const Handler& relay) { source_->ReadRanges(relay); });
+  }
+
+ private:
+  TimeSpan Local(TimeSpan span) const {
     const ClockCorrection back = correction_.Inverse();
-    const Process& life = process();
-    const TimeSpan local{
-        span.from_ns <= life.start_ns ? 0 : back.Apply(span.from_ns) - kSlackNs,
-        span.to_ns >= life.end_ns ? TimeSpan{}.to_ns : back.Apply(span.to_ns) + kSlackNs};
-    // The source ends what is unfinished at the process's end, which it must see on its own clock.
+    return {
+        span.from_ns <= correction_.Apply(local_.from_ns) ? 0 : back.Apply(span.from_ns) - kSlackNs,
+        span.to_ns >= correction_.Apply(local_.to_ns) ? UINT64_MAX
+                                                      : back.Apply(span.to_ns) + kSlackNs};
+  }
+
+  Selection Local(const Selection& part) const {
+    std::vector<TimeSpan> spans;
+    for (const TimeSpan& span : part.spans()) spans.push_back(Local(span));
+    return {std::move(spans), Selection::Rule::kOverlap};
+  }
+
+  // The source and its reader share one Process, whose start and end each needs on its own clock.
+  void Relay(const Handler& handler, const std::function<void(const Handler&)>& read) {
     ShowLocalLife();
-    source_->Read(local, [&](Batch& batch) {
+    read([&](Batch& batch) {
       Correct(batch);
       ShowCorrectedLife();
       handler(batch);
@@ -38,7 +66,6 @@ class CorrectedSource : public Source {
     ShowCorrectedLife();
   }
 
- private:
   void ShowLocalLife() {
     source_->process().start_ns = local_.from_ns;
     source_->process().end_ns = local_.to_ns;

@@ -193,7 +193,8 @@ std::vector<Stall> FindStalls(Trace& trace) {
   const bool interrupted = std::ranges::any_of(trace.sources, [](const auto& source) {
     return source->process().ending.kind != Ending::Kind::kExit && UsedNccl(source->process());
   });
-  if (!interrupted) return {};
+  // In a cut, a rank would seem absent from what it entered outside the cut.
+  if (!interrupted || trace.sources.front()->selection) return {};
   std::vector<ProcessProgress> processes(trace.sources.size());
   ForEachProcess(trace, [&](size_t index) {
     Source& source = *trace.sources[index];

@@ -42,6 +42,7 @@ void ChooseShare(const std::string& share, ConvertOptions& options) {
 int Convert(const Arguments& arguments) {
   ConvertOptions options = {.output = {arguments.force, arguments.trace.paths}};
   options.extension = RequireExportExtension(arguments.output);
+  options.html = {.paths = arguments.trace.paths, .cut = arguments.trace.cut};
   ChooseShare(arguments.share, options);
   Trace trace = arguments.trace.Open();
   const std::vector<std::string> files = ConvertTrace(trace, arguments.output, options);

@@ -19,8 +19,9 @@ int RunInfo(const InfoOptions& options) {
   ForEachProcess(trace, [&](size_t index) {
     accounts[index] = ReadProcess(*trace.sources[index], [](const Batch&) {});
   });
+  const std::vector<Stall> stalls = FindStalls(trace);
   const std::string text =
-      options.json ? OverviewJson(trace, accounts) : OverviewText(trace, accounts);
+      options.json ? OverviewJson(trace, accounts, stalls) : OverviewText(trace, accounts, stalls);
   std::fwrite(text.data(), 1, text.size(), stdout);
   return 0;
 }

@@ -7,6 +7,7 @@ WARPLINE_COMMAND(RunCommand)
 // Reading
 WARPLINE_COMMAND(SummaryCommand)
 WARPLINE_COMMAND(InfoCommand)
+WARPLINE_COMMAND(ViewCommand)
 WARPLINE_COMMAND(ConvertCommand)
 
 // Comparing and explaining

@@ -38,14 +38,7 @@ std::string OutputPath(const ViewFlags& flags) {
 }
 
 HtmlOptions OptionsFrom(const ViewFlags& flags) {
-  HtmlOptions options{.trace_arguments = flags.trace.paths};
-  const auto pass_on = [&](const char* flag, const std::string& value) {
-    if (value.empty()) return;
-    options.trace_arguments.insert(options.trace_arguments.end(), {flag, value});
-  };
-  pass_on("--range", flags.trace.cut.range);
-  pass_on("--rank", flags.trace.cut.ranks);
-  pass_on("--max-events", flags.max_events);
+  HtmlOptions options{.paths = flags.trace.paths, .cut = flags.trace.cut};
   if (flags.max_events.empty()) return options;
   const auto count = wlt::ParseCount(flags.max_events);
   if (!count || *count > kMostEvents) {
@@ -62,11 +55,11 @@ int View(const ViewFlags& flags) {
   Trace trace = flags.trace.Open();
   OutputRules rules{.overwrite = flags.overwrite, .inputs = flags.trace.paths};
   for (const auto& source : trace.sources) rules.inputs.push_back(source->process().path);
-  ExportHtml(trace, path, rules, options);
-  std::error_code unknown;
-  const uintmax_t bytes = fs::file_size(path, unknown);
-  fmt::print("Wrote {}{}. Open it in any browser, here or on another machine.\n", Printable(path),
-             unknown ? "" : fmt::format(" ({})", FormatBytes(bytes)));
+  OutputFile file(path, rules);
+  ExportHtml(trace, file, options);
+  file.Commit();
+  fmt::print("Wrote {} ({}). Open it in any browser, here or on another machine.\n",
+             Printable(path), FormatBytes(file.bytes_written()));
   return 0;
 }
 

@@ -145,6 +145,8 @@ void WriteOneFile(Trace& trace, const std::string& path, const ConvertOptions& o
   OutputFile file(path, options.output);
   if (options.extension == ".wlt") {
     ExportWlt(trace, file.temporary_path());
+  } else if (options.extension == ".html") {
+    ExportHtml(trace, file, options.html);
   } else {
     SayNotes(ExportPerfetto(trace, file), options.extension);
   }

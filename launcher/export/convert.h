@@ -7,6 +7,7 @@
 
 #include "launcher/model/trace.h"
 #include "launcher/util/output_file.h"
+#include "launcher/viewer/html.h"
 
 namespace warpline {
 
@@ -22,6 +23,7 @@ struct ConvertOptions {
   // the others.
   uint32_t task = 0;
   uint32_t tasks = 1;
+  HtmlOptions html = {};
   std::string extension = {};  // Names the format, for a path that has no known extension.
 };
 

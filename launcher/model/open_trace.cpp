@@ -58,6 +58,7 @@ class TraceOpener {
       return std::tuple(process.rank.value_or(wlt::kNoRank), std::string_view(process.host),
                         process.pid, process.start_ns);
     });
+    AlignHosts();
     span_ = {SaturatingSum(trace_.origin_ns, span_.from_ns),
              SaturatingSum(trace_.origin_ns, span_.to_ns)};
     if (!cut_.range.empty()) {
@@ -94,6 +95,15 @@ class TraceOpener {
 
   void NoteStart(uint64_t start_ns) {
     if (start_ns != 0) origin_ns_ = std::min(origin_ns_, start_ns);
+  }
+
+  void AlignHosts() {
+    trace_.clocks = AlignClocks(trace_.sources);
+    if (trace_.clocks.empty()) return;
+    // The ranks that were left out keep their say in the origin, though on their own clocks.
+    if (!ranks_ && cut_.images.empty()) origin_ns_ = UINT64_MAX;
+    for (const auto& source : trace_.sources) NoteStart(source->process().start_ns);
+    if (origin_ns_ != UINT64_MAX) trace_.origin_ns = origin_ns_;
   }
 
   // A process outside any parallel job counts as rank 0.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "launcher/cluster/cluster_json.h"
 #include "launcher/model/account_text.h"
 #include "launcher/util/text.h"
 
@@ -188,25 +189,30 @@ class ProcessJson {
 
 }  // namespace
 
-std::string OverviewText(const Trace& trace, const std::vector<Account>& accounts) {
+std::string OverviewText(const Trace& trace, const std::vector<Account>& accounts,
+                         const std::vector<Stall>& stalls) {
   std::string text;
   for (size_t i = 0; i < accounts.size(); ++i) {
     const std::string banner = FaultBanner(trace.sources[i]->process(), accounts[i]);
     if (!banner.empty()) text += banner + "\n";
   }
+  for (const Stall& stall : stalls) text += DescribeStall(trace, stall) + "\n";
   text +=
       fmt::format("{} trace of {}: {}\n", IsWhole(trace, accounts) ? "Complete" : "Incomplete",
                   Counted(accounts.size(), "process", "processes"), CountsText(Total(accounts)));
+  text += DescribeClocks(trace.clocks);
   for (size_t i = 0; i < accounts.size(); ++i) {
     text += "\n" + ProcessText(trace.sources[i]->process(), accounts[i]);
   }
   return text;
 }
 
-std::string OverviewJson(const Trace& trace, const std::vector<Account>& accounts) {
+std::string OverviewJson(const Trace& trace, const std::vector<Account>& accounts,
+                         const std::vector<Stall>& stalls) {
   Json json = CountsJson(Total(accounts), IsWhole(trace, accounts));
   json["origin_ns"] = std::to_string(trace.origin_ns);
   json["warnings"] = trace.warnings;
+  AddClusterJson(trace, stalls, json);
   Json& processes = json["processes"] = Json::array();
   for (size_t i = 0; i < accounts.size(); ++i) {
     processes.push_back(

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "launcher/cluster/clocks.h"
 #include "launcher/model/account.h"
 #include "launcher/model/events.h"
 #include "launcher/model/source.h"
@@ -28,7 +29,8 @@ struct Trace {
   std::vector<std::unique_ptr<Source>> sources;
   uint64_t origin_ns = 0;  // The earliest start of any process, cut or not.
   std::vector<std::string> warnings;
-  bool lacks_processes = false;  // Some were unreadable, and a warning names them.
+  std::vector<HostClock> clocks;  // Empty unless there are several hosts.
+  bool lacks_processes = false;   // Some were unreadable, and a warning names them.
 };
 
 // Opens folders, single files and nvprof files, told apart by content. Throws UserError. Damage

@@ -68,6 +68,7 @@ std::string WhyNothingWasRecorded(const FinishedRun& run) {
 
 void Export(Trace& trace, const std::string& path, const FinishedRun& run) {
   ConvertOptions options{.output = {.overwrite = run.options.overwrite}};
+  options.html.paths = {run.destination.folder};
   if (ExportExtension(path).empty()) options.extension = ".nvvp";
   for (const std::string& file : ConvertTrace(trace, path, options)) {
     if (!run.options.quiet && run.identity.speaks()) Say("wrote " + ShellWord(file));

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "launcher/model/cuda_errors.h"
+#include "launcher/util/labels.h"
 #include "launcher/util/text.h"
 
 namespace warpline::viewer {
@@ -10,37 +11,12 @@ namespace {
 
 using Facts = decltype(EventType::facts);
 
-template <typename Number, size_t kCount>
-std::string_view Lookup(const std::string_view (&words)[kCount], Number number) {
-  return words[static_cast<size_t>(number) < kCount ? static_cast<size_t>(number) : 0];
-}
+std::string CopyName(CopyKind kind) { return fmt::format("Memcpy {}", CopyKindName(kind)); }
 
-std::string_view CopyName(CopyKind kind) {
-  return Lookup(
-      {"Memcpy", "Memcpy HtoD", "Memcpy DtoH", "Memcpy HtoA", "Memcpy AtoH", "Memcpy AtoA",
-       "Memcpy AtoD", "Memcpy DtoA", "Memcpy DtoD", "Memcpy HtoH", "Memcpy PtoP"},
-      kind);
-}
-
-std::string MemoryName(MemoryKind kind) {
-  return std::string(Lookup({"unknown", "pageable", "pinned", "device", "array", "managed",
-                             "static device", "static managed"},
-                            kind));
-}
-
-std::string_view MigrationName(wlt::MigrationKind kind) {
-  if (kind == wlt::MigrationKind::kDeviceToDevice) return "Migration DtoD";
-  return Lookup(
-      {"Migration", "Migration HtoD", "Migration DtoH", "CPU page faults", "GPU page faults"},
-      kind);
-}
-
-std::string_view OverheadName(uint32_t kind) {
-  if (kind == 1) return "JIT compilation";
-  return Lookup(
-      {"Overhead", "Buffer flush", "Instrumentation", "Tracer resources", "Module loading",
-       "Lazy function loading", "Command buffer full", "Buffer request", "Unified memory set-up"},
-      kind >> 16);
+std::string_view KindName(WorkKind kind) {
+  if (kind == WorkKind::kKernel) return "kernel";
+  if (kind == WorkKind::kCopy) return "copy";
+  return kind == WorkKind::kMemset ? "memset" : "graph";
 }
 
 std::string_view PurposeOf(CallKind kind) {
@@ -65,14 +41,14 @@ std::string_view PurposeOf(CallKind kind) {
 Facts FactsOfWork(const WorkShape& shape) {
   Facts facts;
   if (shape.kind == WorkKind::kCopy) {
-    facts.emplace_back("Memory",
-                       MemoryName(shape.source_memory) + " → " + MemoryName(shape.target_memory));
+    facts.emplace_back("Memory", fmt::format("{} → {}", MemoryKindName(shape.source_memory),
+                                             MemoryKindName(shape.target_memory)));
     if (shape.copy_kind == CopyKind::kPeerToPeer) {
       facts.emplace_back("Route",
                          fmt::format("GPU {} → GPU {}", shape.source_device, shape.peer_device));
     }
   } else if (shape.kind == WorkKind::kMemset) {
-    facts.emplace_back("Memory", MemoryName(shape.target_memory));
+    facts.emplace_back("Memory", MemoryKindName(shape.target_memory));
     facts.emplace_back("Value", fmt::format("{:#x}", shape.memset_value));
   } else if (shape.shared_config_bytes != 0) {
     facts.emplace_back("Shared carve-out",
@@ -154,7 +130,7 @@ uint32_t Catalog::TypeOf(const Call& call) {
 uint32_t Catalog::TypeOf(const Work& work, WorkShape shape) {
   shape.bytes = 0;  // It travels with each event, since sizes may all differ.
   const auto make = [&] {
-    EventType type{.kind = Lookup({"kernel", "copy", "memset", "graph"}, shape.kind),
+    EventType type{.kind = KindName(shape.kind),
                    .name = contents_.names.Add(NameOfWork(process_, shape)),
                    .place = shape.context == 0
                                 ? PlaceOfStream(shape.stream)
@@ -207,18 +183,13 @@ uint32_t Catalog::TypeOfProjection(uint32_t range_type, const GpuPlace& place) {
 }
 
 uint32_t Catalog::TypeOf(const Migration& migration) {
-  // The other end is the host, and a CPU's fault names no GPU at all.
-  uint32_t device =
-      migration.kind == wlt::MigrationKind::kHostToDevice ? migration.target : migration.source;
-  if (migration.kind == wlt::MigrationKind::kCpuFault || !process_.devices.contains(device)) {
-    device = process_.contexts.empty() ? 0 : process_.contexts.begin()->second.device;
-  }
+  const uint32_t device = DeviceOf(migration);
   const auto make = [&] {
-    const std::string_view name = MigrationName(migration.kind);
+    const std::string name = fmt::format("{} (unified memory)", MigrationName(migration.kind));
     return EventType{.kind = "migration",
                      .name = Named(name),
                      .place = GpuPlace{.device = device},
-                     .track = std::string(name)};
+                     .track = std::string(MigrationName(migration.kind))};
   };
   return Intern(make, 'm', migration.kind, device);
 }

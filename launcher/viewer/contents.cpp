@@ -129,7 +129,7 @@ struct RelativeJson {
   }
 
   json operator()(const Notice& notice) const {
-    constexpr std::array<const char*, 3> kLevels = {"alert", "warning", "remark"};
+    constexpr std::array kLevels = {"alert", "caveat", "warning", "remark"};
     json out = {{"level", kLevels[static_cast<size_t>(notice.level)]}, {"text", notice.text}};
     if (!notice.span.empty()) out["span"] = (*this)(notice.span);
     return out;

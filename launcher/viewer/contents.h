@@ -100,7 +100,7 @@ struct PageProcess {
 };
 
 struct Notice {
-  enum class Level : uint8_t { kAlert, kWarning, kRemark };
+  enum class Level : uint8_t { kAlert, kCaveat, kWarning, kRemark };
   Level level = Level::kRemark;
   std::string text;
   Extent span = {};

@@ -109,10 +109,11 @@ void AddTraceNotices(Trace& trace, Contents& contents) {
               {member.since_ns, trace.sources[member.process]->process().end_ns});
   }
   if (std::ranges::any_of(trace.sources, [](const auto& it) { return it->process().is_light(); })) {
-    AddNotice(contents, Level::kAlert,
+    AddNotice(contents, Level::kCaveat,
               "Light mode timed GPU work only in sample windows, so this page shows a part of it. "
               "`warpline summary` gives exact counts and estimated totals.");
   }
+  AddNotice(contents, Level::kRemark, DescribeClocks(trace.clocks));
   for (const std::string& warning : trace.warnings) AddNotice(contents, Level::kWarning, warning);
 }
 
@@ -142,7 +143,8 @@ void Entitle(const Trace& trace, const std::vector<Survey>& surveys, Contents& c
 
 }  // namespace
 
-void DescribeTrace(Trace& trace, const std::vector<Survey>& surveys, Contents& contents) {
+void DescribeTrace(Trace& trace, const Cut& cut, const std::vector<Survey>& surveys,
+                   Contents& contents) {
   contents.processes.resize(surveys.size());
   Entitle(trace, surveys, contents);
   AddTraceNotices(trace, contents);
@@ -156,7 +158,7 @@ void DescribeTrace(Trace& trace, const std::vector<Survey>& surveys, Contents& c
       contents.span.Add({flag.first, flag.first});
   }
   if (contents.span.empty()) contents.span = {contents.origin_ns, contents.origin_ns + 1000};
-  Analysis analysis = Analyze(trace);
+  Analysis analysis = Analyze(trace, cut);
   contents.findings = std::move(analysis.findings);
   for (const std::string& note : analysis.notes) AddNotice(contents, Level::kRemark, note);
   std::ranges::stable_sort(contents.notices, {}, &Notice::level);

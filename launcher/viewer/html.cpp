@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <cctype>
 #include <cstdio>
 #include <stdexcept>
 
+#include "launcher/run/messages.h"
 #include "launcher/util/text.h"
 #include "launcher/viewer/assets.h"
 #include "launcher/viewer/describe.h"
@@ -58,21 +58,15 @@ void WritePacked(OutputFile& file, std::string_view id, const Fill& fill) {
   file.Write("</script>\n");
 }
 
-std::string ShellQuoted(const std::string& word) {
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::string_view("_-+.,/:@").find(c) != std::string_view::npos;
-  };
-  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return quoted + "'";
-}
-
-std::string CutCommand(const OutputRules& rules, const HtmlOptions& options) {
-  std::vector<std::string> arguments = options.trace_arguments;
-  if (arguments.empty()) arguments.push_back(rules.inputs.empty() ? "TRACE" : rules.inputs.front());
+std::string CutCommand(const Trace& trace, const HtmlOptions& options) {
   std::string command = "warpline view";
-  for (const std::string& argument : arguments) command += " " + ShellQuoted(argument);
+  for (const std::string& path : options.paths) command += " " + ShellWord(path);
+  if (options.paths.empty()) command += " " + ShellWord(trace.sources.front()->process().path);
+  if (!options.cut.range.empty()) command += " --range " + ShellWord(options.cut.range);
+  if (!options.cut.ranks.empty()) command += " --rank " + ShellWord(options.cut.ranks);
+  if (options.max_events > HtmlOptions::kDefaultMaxEvents) {
+    command += fmt::format(" --max-events {}", options.max_events);
+  }
   return command;
 }
 
@@ -95,15 +89,13 @@ void DigestIfTooLarge(Trace& trace, const std::vector<Survey>& surveys, uint64_t
 
 }  // namespace
 
-void ExportHtml(Trace& trace, const std::string& path, const OutputRules& rules,
-                const HtmlOptions& options) {
-  OutputFile file(path, rules);
+void ExportHtml(Trace& trace, OutputFile& file, const HtmlOptions& options) {
   std::vector<Survey> surveys(trace.sources.size());
   ForEachProcess(trace, [&](size_t i) { surveys[i] = viewer::SurveyProcess(*trace.sources[i]); });
   Contents contents{.origin_ns = trace.origin_ns};
-  viewer::DescribeTrace(trace, surveys, contents);
+  viewer::DescribeTrace(trace, options.cut, surveys, contents);
   DigestIfTooLarge(trace, surveys, options.max_events, contents);
-  if (contents.digest) contents.digest->command = CutCommand(rules, options);
+  if (contents.digest) contents.digest->command = CutCommand(trace, options);
 
   const std::string_view page = AssetNamed("index.html");
   const size_t style = page.find(kStyleSlot);
@@ -119,14 +111,13 @@ void ExportHtml(Trace& trace, const std::string& path, const OutputRules& rules,
   WritePacked(file, "contents", [&](PackedText& text) { text.Write(viewer::ToJson(contents)); });
   file.Write("<script type=\"module\">import 'main.js';</script>");
   file.Write(page.substr(data + kDataSlot.size()));
-  file.Commit();
 
   if (!contents.digest) return;
   fmt::print(stderr,
              "warpline: the trace has {} and a page holds {}, so {} has only the overview and the "
              "summary. It gives the command for a detailed cut of any span.\n",
              Counted(contents.digest->events, "event"), FormatCount(contents.digest->limit),
-             Printable(path));
+             Printable(file.path()));
 }
 
 }  // namespace warpline

@@ -15,12 +15,12 @@ struct HtmlOptions {
 
   // Beyond this many events the page keeps only an overview and a summary.
   uint64_t max_events = kDefaultMaxEvents;
-  // How that page's command for a closer look names the trace. If empty, by the first input.
-  std::vector<std::string> trace_arguments = {};
+  // What the trace was opened with. Such a page quotes them in its command for a closer look.
+  std::vector<std::string> paths = {};
+  Cut cut = {};
 };
 
-// Says on stderr if the page had to leave out the events. Throws UserError.
-void ExportHtml(Trace& trace, const std::string& path, const OutputRules& rules,
-                const HtmlOptions& options = {});
+// Says on stderr if the page had to leave out the events. The caller commits the file.
+void ExportHtml(Trace& trace, OutputFile& file, const HtmlOptions& options = {});
 
 }  // namespace warpline

@@ -16,7 +16,7 @@ export function ticksOf({ from, to, perNs }) {
   const baseStep = 1000 ** Math.ceil(Math.log10(to - from) / 3);
   const base = from > 1000 * step ? Math.floor(from / baseStep) * baseStep : 0;
   const times = [];
-  for (let tick = Math.max(0, Math.floor(from / step)); tick * step <= to; tick++) {
+  for (let tick = Math.max(0, Math.ceil(from / step)); tick * step <= to; tick++) {
     times.push(tick * step);
   }
   return { step, times, base, baseText: base > 0 ? `${formatTime(base, baseStep)} +` : '' };

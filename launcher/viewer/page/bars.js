@@ -8,6 +8,7 @@ import { LANE_HEIGHT } from './row.js';
 import { Scale, contextOf } from './surface.js';
 
 /** @import { Lane } from './lane.js' */
+/** @import { EventType } from './schema.js' */
 /** @import { State } from './state.js' */
 /** @import { Surface } from './surface.js' */
 /** @typedef {{lane: Lane, top: number}} PlacedLane */
@@ -15,9 +16,21 @@ import { Scale, contextOf } from './surface.js';
 
 export const BAR_HEIGHT = LANE_HEIGHT - 1;
 const LABEL_WIDTH = 34;
-/** Even a pixel that is nearly idle must show that something happened in it. */
-const FAINTEST = 0.45;
+/** A pixel that is nearly idle must still show, and more so with no neighbour to help it. */
+const FAINTEST = 0.35;
+const FAINTEST_ALONE = 0.8;
 const DIMMED = 0.22;
+
+/**
+ * What a label adds to the name where there is room.
+ * @param {EventType} type
+ * @param {number} value
+ */
+function suffixOf({ kind, collective, unfinished }, value) {
+  if (unfinished) return ' (unfinished)';
+  if (collective) return ` ${formatBytes(collective.bytes)}`;
+  return kind === 'copy' || kind === 'memset' ? ` ${formatBytes(value)}` : '';
+}
 
 export class Bars {
   #strips = document.createElement('canvas');
@@ -116,7 +129,8 @@ export class Bars {
       // The event in the middle of the pixel's busy time lends its colour, so that over many
       // pixels each colour shows as much as it runs.
       const shown = Math.min(firstAbove(sums, before + busy / 2, index + 1) - 1, events.length - 1);
-      const strength = matches && !dim ? 1 : FAINTEST + ((1 - FAINTEST) * busy) / perPixel;
+      const floor = strip[x - 1] || starts[next] < edge + perPixel ? FAINTEST : FAINTEST_ALONE;
+      const strength = matches && !dim ? 1 : floor + ((1 - floor) * busy) / perPixel;
       const alpha = Math.min(255, opaque * strength);
       strip[x++] = this.pixelOfType[trace.type[events[busy > 0 ? shown : index]]] | (alpha << 24);
       index = next;
@@ -150,13 +164,13 @@ export class Bars {
     const { trace, palette } = this.state;
     const type = trace.types[trace.type[event]];
     let text = trace.names[type.name].short;
+    if (type.kind === 'copy' || type.collective) text = text.replace(/^(Memcpy |nccl)/, '');
     if (type.error) text = `✕ ${text}: ${type.error}`;
-    if (type.kind === 'copy' || type.kind === 'memset')
-      text += `  ${formatBytes(trace.value[event])}`;
-    if (type.collective) text += `  ${formatBytes(type.collective.bytes)}`;
-    if (type.unfinished) text += '  (unfinished)';
+    const room = right - left - 7;
+    const longer = text + suffixOf(type, trace.value[event]);
+    const fitted =
+      longer !== text && this.#fit(longer, room) === longer ? longer : this.#fit(text, room);
     const ink = isDark(palette.byType[trace.type[event]]) ? '#fff' : '#14181f';
-    const fitted = this.#fit(text, right - left - 7);
     this.surface.write(dim ? this.surface.ink.faint : ink, fitted, left + 4, top + BAR_HEIGHT / 2);
   }
 

@@ -41,6 +41,22 @@ export function debounce(action, pauseMs) {
 }
 
 /**
+ * Runs `action` before the next frame, however often it was asked for.
+ * @param {() => void} action
+ */
+export function oncePerFrame(action) {
+  let requested = false;
+  return () => {
+    if (requested) return;
+    requested = true;
+    requestAnimationFrame(() => {
+      requested = false;
+      action();
+    });
+  };
+}
+
+/**
  * @param {string} text
  * @param {HTMLElement} button Says how it went.
  */

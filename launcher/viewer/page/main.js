@@ -41,6 +41,7 @@ async function start() {
   const resizes = new ResizeObserver(() => {
     state.announce('look');
     byId('status').hidden = true;
+    performance.mark('drawn');
   });
   resizes.observe(byId('scroller'));
   resizes.observe(byId('axis-base'));

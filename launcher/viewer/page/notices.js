@@ -84,7 +84,7 @@ function digestBanner(state, digest) {
 /** @param {State} state */
 export function showBanner(state) {
   const { notices, digest } = state.trace;
-  const alerts = notices.filter(({ level }) => level === 'alert');
+  const alerts = notices.filter(({ level }) => level === 'alert' || level === 'caveat');
   const items = alerts.slice(0, BANNER_ALERTS).map((alert) => noticeItem(state, alert));
   if (alerts.length > items.length) {
     const more = `${formatCount(alerts.length - items.length)} more`;

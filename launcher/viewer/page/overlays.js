@@ -18,7 +18,7 @@ const MAX_ARROWS = 24;
  * @param {number} top
  * @param {number} bottom
  */
-export function drawGapsAndFlags({ surface, scale }, { gaps, flags }, top, bottom) {
+export function drawGaps({ surface, scale }, { gaps }, top, bottom) {
   const { ink } = surface;
   let drawnTo = -Infinity;
   for (const { from, to, reason } of gaps) {
@@ -31,11 +31,22 @@ export function drawGapsAndFlags({ surface, scale }, { gaps, flags }, top, botto
       surface.badge(ink.faint, reason, (left + right) / 2, top + 13);
     }
   }
-  flags.forEach(({ time, text }, index) => {
-    const x = Math.round(scale.x(time));
-    if (x < 0 || x > surface.width) return;
-    surface.fill(ink.danger, x - 1, top, x + 1, bottom);
-    surface.badge(ink.danger, text, x, top + 13 + 20 * index);
+}
+
+/**
+ * @param {Frame} frame
+ * @param {Process} process
+ * @param {number} top
+ * @param {number} bottom
+ */
+export function drawFlags({ surface, scale }, { flags }, top, bottom) {
+  const shown = flags
+    .map(({ time, text }) => ({ x: Math.round(scale.x(time)), text }))
+    .filter(({ x }) => x >= 0 && x <= surface.width);
+  for (const { x } of shown) surface.fill(surface.ink.danger, x - 1, top, x + 1, bottom);
+  shown.forEach(({ x, text }, index) => {
+    const crowded = index > 0 && x - shown[index - 1].x < 9 * text.length;
+    surface.badge(surface.ink.danger, text, x, top + (crowded ? 33 : 13));
   });
 }
 

@@ -1,26 +1,38 @@
-// GPU utilisation over the whole trace, with the visible span as a window to drag.
+// GPU utilisation over the trace, with the visible span as a window to drag.
 
 import { drawCurve, utilisation } from './curve.js';
-import { byId, followDrag } from './dom.js';
+import { byId, followDrag, oncePerFrame } from './dom.js';
+import { formatDuration, formatShare } from './format.js';
 import { Scale, Surface } from './surface.js';
 
+/** @import { Span } from './schema.js' */
 /** @import { State } from './state.js' */
 
 const GRIP = 5;
+const KERNEL_MARGIN = 0.15;
 
 export class Overview {
   surface = new Surface(byId('overview'));
   shares = new Float32Array();
   /** Where the search has matches, by column. */
   hits = new Uint8Array();
-  #requested = false;
+  #dragging = false;
 
   /** @param {State} state */
   constructor(state) {
     this.state = state;
+    /** @type {Span} The times that the strip covers. */
+    this.span = state.view.bounds;
+    const { from, to } = state.kernels;
+    const margin = KERNEL_MARGIN * (to - from);
+    this.kernels = {
+      from: Math.max(from - margin, this.span.from),
+      to: Math.min(to + margin, this.span.to),
+    };
+    this.requestDraw = oncePerFrame(() => this.draw());
     state.on(['look'], () => this.#adapt());
     state.on(['search'], () => this.#findHits());
-    state.on(['view', 'ruler', 'search'], () => this.#requestDraw());
+    state.on(['view', 'search'], this.requestDraw);
     const { canvas } = this.surface;
     canvas.addEventListener('pointerdown', (event) => this.#drag(event));
     canvas.addEventListener('pointermove', ({ offsetX, buttons }) => {
@@ -31,15 +43,35 @@ export class Overview {
   }
 
   get #scale() {
-    return new Scale(this.state.view.bounds, this.surface.width);
+    return new Scale(this.span, this.surface.width);
+  }
+
+  /** Kernels that fill a sliver of the trace get the whole strip while the view is on them. */
+  #bestSpan() {
+    const { kernels } = this;
+    const { from, to, bounds } = this.state.view;
+    const sliver = kernels.to - kernels.from < (bounds.to - bounds.from) / 2;
+    return sliver && from >= kernels.from - 1 && to <= kernels.to + 1 ? kernels : bounds;
   }
 
   #adapt() {
     this.surface.adapt();
-    const gpus = this.state.tree.gpus.flatMap((row) => row.busy);
-    this.shares = utilisation(gpus, this.state.view.bounds, this.surface.width);
-    this.#findHits();
+    this.#cover(this.#bestSpan());
     this.draw();
+  }
+
+  /** @param {Span} span */
+  #cover(span) {
+    this.span = span;
+    const gpus = this.state.tree.gpus.flatMap((row) => row.busy);
+    const shares = utilisation(gpus, span, this.surface.width);
+    // Scaled to its peak, or a mostly idle GPU would give nothing to steer by.
+    const peak = Math.max(...shares);
+    this.shares = shares.map((share) => share / peak);
+    const scope = span === this.kernels ? 'Around the kernels' : 'Whole trace';
+    byId('overview-label').textContent =
+      `GPU utilisation, up to ${formatShare(peak)}\n${scope}, ${formatDuration(span.to - span.from)}`;
+    this.#findHits();
   }
 
   #findHits() {
@@ -72,6 +104,7 @@ export class Overview {
     const began = scale.from + down.offsetX / scale.perNs;
     const fixed = { from: to, to: from, outside: began, inside: 0 }[part];
     let moved = false;
+    this.#dragging = true;
     followDrag(
       down,
       ({ clientX }) => {
@@ -83,22 +116,16 @@ export class Overview {
         else view.show({ from: Math.min(fixed, time), to: Math.max(fixed, time) });
       },
       () => {
+        this.#dragging = false;
+        this.requestDraw();
         const half = view.length / 2;
         if (!moved) view.fit({ from: began - half, to: began + half }, { margin: 0 });
       },
     );
   }
 
-  #requestDraw() {
-    if (this.#requested) return;
-    this.#requested = true;
-    requestAnimationFrame(() => {
-      this.#requested = false;
-      this.draw();
-    });
-  }
-
   draw() {
+    if (!this.#dragging && this.span !== this.#bestSpan()) this.#cover(this.#bestSpan());
     const { surface, state } = this;
     const { ink, width, height } = surface;
     const scale = this.#scale;

@@ -5,11 +5,23 @@ import { formatDuration, formatShare } from './format.js';
 import { renderFindings, renderNotices } from './notices.js';
 import { Summary } from './summary.js';
 
+/** @import { Span } from './schema.js' */
 /** @import { Search } from './search.js' */
 /** @import { State } from './state.js' */
 
 /** Summing up waits for a pause, so that it never costs a gesture a frame. */
 const PAUSE_MS = 150;
+/** More than the margins of a fitted view. */
+const NOTABLE_GAPS = 0.06;
+
+/**
+ * @param {Span[]} parts
+ * @param {Span} span
+ */
+function shareInside(parts, { from, to }) {
+  const inside = parts.map((it) => Math.max(0, Math.min(it.to, to) - Math.max(it.from, from)));
+  return inside.reduce((sum, length) => sum + length, 0) / (to - from);
+}
 
 /** @param {State} state */
 function describeFocus({ trace, tree, focus, ruler }) {
@@ -18,7 +30,9 @@ function describeFocus({ trace, tree, focus, ruler }) {
   const busy = gpus.reduce((sum, gpu) => sum + gpu.busyShare(span), 0) / gpus.length;
   const scope = trace.digest ? 'Whole trace' : ruler ? 'Measured span' : 'Visible span';
   const length = `${scope}: ${formatDuration(span.to - span.from)}`;
-  return gpus.length > 0 ? `${length} · kernels run ${formatShare(busy)} of it` : length;
+  // Across a gap in the record, the share would pass off what was not seen as idle time.
+  const hasGap = trace.processes.some(({ gaps }) => shareInside(gaps, span) > NOTABLE_GAPS);
+  return gpus.length > 0 && !hasGap ? `${length} · kernels run ${formatShare(busy)} of it` : length;
 }
 
 /**

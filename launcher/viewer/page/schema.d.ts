@@ -102,8 +102,8 @@ export interface Process {
 }
 
 export interface Notice {
-  /** Alerts also stand above the timeline. */
-  level: 'alert' | 'warning' | 'remark';
+  /** Alerts and caveats also stand above the timeline. */
+  level: 'alert' | 'caveat' | 'warning' | 'remark';
   text: string;
   span?: Span;
 }

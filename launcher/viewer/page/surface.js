@@ -44,6 +44,7 @@ export class Surface {
     canvas.height = Math.round(this.height * this.ratio);
     this.context.scale(this.ratio, this.ratio);
     this.context.font = this.font;
+    this.context.textRendering = 'optimizeSpeed';
     this.context.textBaseline = 'middle';
   }
 

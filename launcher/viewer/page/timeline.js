@@ -1,9 +1,9 @@
 import { drawAxis, ticksOf } from './axis.js';
 import { Bars } from './bars.js';
 import { drawCurve, utilisation } from './curve.js';
-import { byId } from './dom.js';
+import { byId, oncePerFrame } from './dom.js';
 import { NONE } from './events.js';
-import { drawGapsAndFlags, drawRuler, drawSelection, outline } from './overlays.js';
+import { drawFlags, drawGaps, drawRuler, drawSelection, outline } from './overlays.js';
 import { LANE_HEIGHT } from './row.js';
 import { Scale, Surface } from './surface.js';
 
@@ -22,7 +22,7 @@ export class Timeline {
   hovered = NONE;
   /** @type {PlacedLane[]} As last drawn. */
   lanes = [];
-  #requested = false;
+  requestDraw = oncePerFrame(() => this.draw());
 
   /** @param {State} state */
   constructor(state) {
@@ -54,15 +54,6 @@ export class Timeline {
     }
   }
 
-  requestDraw() {
-    if (this.#requested) return;
-    this.#requested = true;
-    requestAnimationFrame(() => {
-      this.#requested = false;
-      this.draw();
-    });
-  }
-
   /**
    * The event under a point of the canvas.
    * @param {number} x
@@ -86,12 +77,14 @@ export class Timeline {
       .flatMap((row) => row.lanes.map((lane, i) => ({ lane, top: row.laneTop(i) - scroll })))
       .filter(({ top }) => top > -LANE_HEIGHT && top < surface.height);
     drawBackground(frame, rows);
-    for (const process of new Set(rows.map((row) => row.process))) {
-      const top = Math.max(0, state.tree.processes[process].top - scroll);
-      const bottom = (state.tree.processes[process + 1]?.top ?? state.tree.height) - scroll;
-      drawGapsAndFlags(frame, state.trace.processes[process], top, bottom);
-    }
+    const bands = [...new Set(rows.map((row) => row.process))].map((index) => ({
+      process: state.trace.processes[index],
+      top: Math.max(0, state.tree.processes[index].top - scroll),
+      bottom: (state.tree.processes[index + 1]?.top ?? state.tree.height) - scroll,
+    }));
+    for (const { process, top, bottom } of bands) drawGaps(frame, process, top, bottom);
     this.bars.draw(this.lanes);
+    for (const { process, top, bottom } of bands) drawFlags(frame, process, top, bottom);
     drawRuler(frame);
     if (this.hovered !== NONE) outline(frame, this.lanes, this.hovered, 1);
     drawSelection(frame, this.lanes);

@@ -49,6 +49,12 @@ export class Tree {
         folded,
       });
     });
+    /** The tracer's own threads have nothing but overhead, and get no heading. */
+    this.workingThreads = new Set(
+      trace.types
+        .filter(({ kind }) => kind !== 'overhead')
+        .map((it) => `${it.process} ${it.thread}`),
+    );
     /** The row in which an event type is at home. */
     this.homes = trace.types.map((type) => this.#homeOf(type));
     this.#fill(this.homes);
@@ -115,8 +121,12 @@ export class Tree {
   /** @param {EventType} type */
   #homeOf(type) {
     const { kind, process, device, stream = 0, track = '' } = type;
-    if (type.thread !== undefined) return this.#hostHomeOf(type);
-    if (device === undefined) return this.processes[process].child(track, track);
+    if (type.thread !== undefined && this.workingThreads.has(`${process} ${type.thread}`)) {
+      return this.#hostHomeOf(type);
+    }
+    if (device === undefined) {
+      return this.processes[process].child(track, track, { order: kind === 'window' ? 0 : 3 });
+    }
     if (kind === 'migration') {
       return this.#gpuRow(process, device)
         .child('unified', 'Unified memory', { role: 'group', order: 6 })

@@ -1,0 +1,53 @@
+import assert from 'node:assert/strict';
+import { MS, STEPS, US } from './suite.js';
+
+const STREAM = 'Stream 7 · default';
+
+export function details(test) {
+  test('a kernel has its shape, occupancy and time in the queue', async (open) => {
+    const viewer = await open('training');
+    await viewer.click(STREAM, STEPS + 280 * US);
+    const kernel = await viewer.details();
+    assert.equal(kernel.name, 'gemm<float, 128>');
+    assert.equal(kernel['Full name'], 'void blas::gemm<float, 128>(float const*, float*)');
+    assert.equal(kernel.Duration, '300.0 µs');
+    assert.match(kernel.Grid, /^1056 × 1 × 1/);
+    assert.equal(kernel.Registers, '128 per thread');
+    assert.match(kernel['Theoretical occupancy'], /^25.0%/);
+    assert.equal(kernel['Limited by'], 'registers: 2 blocks per SM');
+    assert.match(kernel['Time in queue'], /^70.00 µs/);
+  });
+
+  test('a copy has its bandwidth', async (open) => {
+    const viewer = await open('training');
+    await viewer.click('Memcpy HtoD', STEPS + 70 * US);
+    const copy = await viewer.details();
+    assert.deepEqual([copy.Bandwidth, copy.Memory], ['20.00 GB/s', 'Pageable → Device']);
+  });
+
+  test('an arrow and a link join a call and its work', async (open) => {
+    const viewer = await open('training');
+    await viewer.show(STEPS, STEPS + MS);
+    const [x, y] = await viewer.point('Main thread', STEPS + 60 * US);
+    const between = async () => new Set(await viewer.colors([x, y], 80)).size;
+    assert.equal(await between(), 1);
+    await viewer.click('Runtime API', STEPS + 61 * US);
+    assert.ok((await between()) > 1);
+    await viewer.page.getByRole('button', { name: 'gemm<float, 128> · 300.0 µs' }).click();
+    assert.equal((await viewer.details())['Launched by'], 'cudaLaunchKernel · 2.000 µs');
+    await viewer.page.keyboard.press('ArrowRight');
+    assert.equal((await viewer.details()).name, 'relu');
+    await viewer.page.keyboard.press('Escape');
+    assert.equal(await between(), 1);
+  });
+
+  test('an NCCL call has its operation, size and communicator', async (open) => {
+    const viewer = await open('hang');
+    await viewer.click('NCCL', 1900 * US);
+    const call = await viewer.details();
+    assert.deepEqual([call.name, call.Size, call.Sequence], ['ncclAllReduce', '4 MiB', '1']);
+    assert.equal(call.Communicator, '0000000000000abc, rank 0 of 3');
+    await viewer.click(STREAM, 2200 * US);
+    assert.equal((await viewer.details()).Communicator, call.Communicator);
+  });
+}

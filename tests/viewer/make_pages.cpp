@@ -1,0 +1,149 @@
+// Writes the pages that the browser tests open into the folder that it is given.
+#include <csignal>
+#include <cstdio>
+#include <string>
+
+#include "launcher/viewer/html.h"
+#include "tests/support/scripted_process.h"
+
+namespace warpline::test {
+namespace {
+
+constexpr uint64_t kUs = 1'000;
+constexpr uint64_t kMs = 1'000'000;
+constexpr uint64_t kSecond = 1'000'000'000;
+constexpr char kGemm[] = "_ZN4blas4gemmIfLi128EEEvPKT_PS1_";
+
+// One millisecond: a copy of 100 us, then gemm for 300 us and relu for 100 us, while another
+// stream runs norm for 100 us, half of it beside relu.
+void AddStep(ScriptedProcess& job, int step) {
+  const uint64_t at = 2 * kSecond + step * kMs;
+  job.AddRange("step " + std::to_string(step), at, at + 900 * kUs, "warpline.step",
+               RangeKind::kStartEnd);
+  job.AddCall("cudaMemcpyAsync", at + 5 * kUs, 40 * kUs);
+  job.AddWork({.bytes = 2'000'000,
+               .stream = ScriptedProcess::kStream,
+               .kind = WorkKind::kCopy,
+               .copy_kind = CopyKind::kHostToDevice,
+               .source_memory = MemoryKind::kPageable,
+               .target_memory = MemoryKind::kDevice},
+              at + 20 * kUs, 100 * kUs);
+  job.AddRange("forward", at + 50 * kUs, at + 150 * kUs);
+  job.AddRange("layers.0", at + 55 * kUs, at + 75 * kUs, "warpline.module");
+  job.AddKernel(kGemm, at + 60 * kUs, at + 130 * kUs, 300 * kUs).registers = 128;
+  job.AddKernel("relu", at + 80 * kUs, at + 450 * kUs, 100 * kUs);
+  job.AddKernel("norm", at + 200 * kUs, at + 500 * kUs, 100 * kUs, 13);
+  job.AddCall("cudaDeviceSynchronize", at + 210 * kUs, 400 * kUs);
+}
+
+// Two seconds of start-up with one stray kernel, then ten steps.
+Trace Training() {
+  Trace trace;
+  ScriptedProcess job(trace, 100, 2 * kSecond + 500 * kMs);
+  job.info().streams[13] = {.context = 1, .label = "side"};
+  job.AddCall("cudaMalloc", 10 * kMs, kSecond);
+  job.AddKernel("init", 1100 * kMs, 1101 * kMs, 5 * kUs);
+  job.batch().overheads.push_back({kEpochNs + 1200 * kMs, kEpochNs + 1300 * kMs, 100, 1});
+  for (int step = 0; step < 10; ++step) AddStep(job, step);
+  job.AddCall("cudaFree", 2 * kSecond + 400 * kMs, 50 * kMs);
+  return trace;
+}
+
+Trace Fault() {
+  Trace trace;
+  ScriptedProcess job(trace, 100, 10 * kMs);
+  job.info().ending = {Ending::Kind::kSignal, SIGABRT};
+  job.AddRange("", 2 * kMs, 10 * kMs, "", RangeKind::kCaptureWindow);
+  job.AddCall("cudaMalloc", 1 * kMs, 100 * kUs);
+  job.AddKernel("before", 3 * kMs, 3100 * kUs, 2 * kMs);
+  job.AddLaunch("bad_write", 5500 * kUs);
+  job.AddCall("cudaDeviceSynchronize", 6 * kMs, 2 * kMs).result = 700;
+  job.AddRange("epoch", 2500 * kUs, 10 * kMs).unfinished = true;
+  return trace;
+}
+
+// Rank 2 never enters the fourth all-reduce.
+Trace Hang() {
+  Trace trace;
+  for (uint32_t rank = 0; rank < 3; ++rank) {
+    ScriptedProcess job(trace, 100 + rank, 6 * kMs);
+    job.JoinJob(rank, 3);
+    job.info().ending = {Ending::Kind::kSignal, SIGKILL};
+    for (uint64_t sequence = 0; sequence < (rank == 2 ? 3 : 4); ++sequence) {
+      const uint64_t at = (sequence + 1) * kMs;
+      job.AddCollective("ncclAllReduce", sequence, at - 200 * kUs);
+      if (sequence < 3) job.AddKernel("ncclDevKernel_AllReduce", at, at + 10 * kUs, 500 * kUs);
+      if (sequence == 3) job.AddLaunch("ncclDevKernel_AllReduce", at);
+    }
+    if (rank != 2) job.AddCall("cudaStreamSynchronize", 4100 * kUs, 1900 * kUs).unfinished = true;
+  }
+  return trace;
+}
+
+Trace AwkwardNames() {
+  const std::string name =
+      "</script><img src=x onerror=\"window.broken=1\"><!-- \"quoted\" \xff\n\xf0\x9f\x9a\x80";
+  Trace trace;
+  ScriptedProcess job(trace, 100, 3 * kMs);
+  job.info().program = job.info().host = job.info().devices[0].name = name;
+  job.info().thread_labels[100] = job.info().streams[ScriptedProcess::kStream].label = name;
+  job.info().notes.push_back({wlt::NoteLevel::kIncomplete, name});
+  job.AddRange(name, 500 * kUs, 2 * kMs, name);
+  job.AddRange("constructor", 600 * kUs, 700 * kUs, "__proto__");
+  job.AddKernel(name, kMs, 1100 * kUs, kMs);
+  return trace;
+}
+
+// Beyond 2^32 nanoseconds, where JavaScript's bit operators stop, by far.
+Trace WeekLong() {
+  constexpr uint64_t kWeek = kSecond * 7 * 24 * 3600;
+  Trace trace;
+  ScriptedProcess job(trace, 100, kWeek + kSecond);
+  job.AddRange("all", 1, kWeek + kMs);
+  job.AddKernel("late", kWeek, kWeek + 5'001, 3);
+  return trace;
+}
+
+// The kernels arrive far out of order, and overlap across batches.
+Trace Shuffled() {
+  Trace trace;
+  ScriptedProcess job(trace, 100, 11 * kMs);
+  for (const uint32_t stream : {7, 8}) {
+    for (uint64_t i = 10; i > 0; --i) {
+      job.AddKernel("tile", 0, i * kMs + (stream - 7) * 100 * kUs, 300 * kUs, stream);
+      job.StartBatch();
+    }
+  }
+  return trace;
+}
+
+Trace Empty() {
+  Trace trace;
+  const ScriptedProcess job(trace, 100, kMs);
+  return trace;
+}
+
+}  // namespace
+}  // namespace warpline::test
+
+int main(int count, char** arguments) try {
+  using namespace warpline;
+  if (count != 2) return 2;
+  const auto write = [&](const char* name, Trace trace, const HtmlOptions& options = {}) {
+    OutputFile file(std::string(arguments[1]) + "/" + name + ".html", {});
+    ExportHtml(trace, file, options);
+    file.Commit();
+  };
+  write("training", test::Training());
+  write("digest", test::Training(), {.max_events = 50, .paths = {"my run.wlt"}});
+  write("shuffled", test::Shuffled(), {.max_events = 0});
+  write("fault", test::Fault());
+  write("hang", test::Hang());
+  write("names", test::AwkwardNames());
+  write("week", test::WeekLong());
+  write("empty", test::Empty());
+  return 0;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
+}

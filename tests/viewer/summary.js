@@ -1,0 +1,80 @@
+import assert from 'node:assert/strict';
+import { MS, STEPS, US, assertNear } from './suite.js';
+
+const STREAM = 'Stream 7 · default';
+
+export function summary(test) {
+  test('sums up the visible span and sorts', async (open) => {
+    const viewer = await open('training');
+    const gemm = ['gemm<float, 128>', '50.0%', '3.000 ms', '10', ...Array(3).fill('300.0 µs')];
+    assert.deepEqual((await viewer.table())[0], gemm);
+    const names = async () => (await viewer.table()).map(([name]) => name);
+    await viewer.page.getByRole('button', { name: 'Name' }).click();
+    assert.deepEqual(await names(), [gemm[0], 'Memcpy HtoD', 'norm', 'relu']);
+    await viewer.page.getByRole('button', { name: 'Name' }).click();
+    assert.equal((await names())[0], 'relu');
+    await viewer.page.getByRole('cell', { name: 'norm' }).click();
+    assert.equal(await viewer.text('#matches'), '10 found');
+    await viewer.page.getByRole('tab', { name: 'Ranges' }).click();
+    const forward = (await viewer.table()).find(([name]) => name === 'forward');
+    assert.deepEqual(forward.slice(1, 4), ['4.000 ms', '1.000 ms', '10']);
+  });
+
+  test('the ruler snaps to bars and picks the span to sum up', async (open) => {
+    const viewer = await open('training');
+    await viewer.show(STEPS, STEPS + MS);
+    const ends = [
+      await viewer.point(STREAM, STEPS + 132 * US),
+      await viewer.point(STREAM, STEPS + 548 * US),
+    ];
+    await viewer.page.keyboard.down('Shift');
+    await viewer.drag(...ends);
+    await viewer.page.getByText('Measured span: 420.0 µs · kernels run 95.2% of it').waitFor();
+    assert.deepEqual(
+      (await viewer.table()).map(([name, , time]) => `${name} ${time}`),
+      ['gemm<float, 128> 300.0 µs', 'relu 100.0 µs', 'norm 50.00 µs'],
+    );
+  });
+
+  test('a finding jumps to its place', async (open) => {
+    const viewer = await open('training');
+    await viewer.page.getByRole('tab', { name: 'Findings' }).click();
+    await viewer.page.locator('.findings h3 button').first().click();
+    const [place] = await viewer.page.evaluate(
+      () => window.warpline.state.trace.findings[0].places,
+    );
+    const { from, to } = await viewer.view();
+    assert.ok(from <= place.from && place.to <= to);
+    assertNear(to - from, 1.5 * (place.to - place.from), 1);
+  });
+
+  test('a trace that is too large keeps its exact summary and gives a command', async (open) => {
+    const [digest, detailed] = [await open('digest'), await open('training')];
+    await detailed.page.keyboard.press('0');
+    for (const tab of ['Calls', 'GPU work']) {
+      const tables = [];
+      for (const viewer of [digest, detailed]) {
+        await viewer.page.getByRole('tab', { name: tab }).click();
+        tables.push((await viewer.table()).sort());
+      }
+      assert.deepEqual(tables[0], tables[1]);
+    }
+    assert.match(await digest.text('#banner'), /has 125 events and a page holds 50/);
+    await digest.show(STEPS + MS, STEPS + 2 * MS);
+    assert.equal(
+      await digest.text('#cut-command'),
+      "warpline view 'my run.wlt' --from 2001000us --to 2002000us -o cut.html",
+    );
+    await digest.show(STEPS, STEPS + 10 * MS);
+    const [from, to] = (await digest.text('#cut-command')).match(/\d+/g).map(Number);
+    assert.ok(to - from > 2000 && to - from < 4200, `${from} to ${to} must hold under 50 events`);
+  });
+
+  test("a large trace's overview is exact in whatever order its kernels come", async (open) => {
+    const viewer = await open('shuffled');
+    const busy = await viewer.page.evaluate(() =>
+      window.warpline.state.trace.processes[0].devices[0].busy.reduce((a, b) => a + b),
+    );
+    assert.equal(busy, 10 * 400 * US);
+  });
+}
