@@ -65,7 +65,10 @@ void CallLog::Close(ThreadState& thread, Frame& frame, int result) {
   const bool outermost = &frame == &thread.calls.frame;
   wlt::ThreadWriter& writer = thread.WriterFor(session_.recorder());
 
-  if (keep == Keep::kNone || (keep == Keep::kFailures && !failed) || IsOutsideWindow(frame)) {
+  // At exit each copy of the runtime tidies up after a driver that has already gone.
+  const bool too_late = result == CUDA_ERROR_DEINITIALIZED && session_.finished();
+  if (too_late || keep == Keep::kNone || (keep == Keep::kFailures && !failed) ||
+      IsOutsideWindow(frame)) {
     if (outermost && thread.calls.polls.function == 0) writer.ClearCurrent();
   } else {
     call.end_ns = wlt::NowNs();

@@ -1,16 +1,39 @@
 #include "preload/cupti/api_callbacks.h"
 
+#include <algorithm>
+#include <string>
 #include <string_view>
 
 #include "preload/hooks/hook.h"
+#include "preload/log.h"
 #include "preload/session.h"
 #include "preload/thread_state.h"
 
 namespace warpline::preload {
 namespace {
 
-// Getters are watched for failures, until one has succeeded this often.
-constexpr uint32_t kGetterPatience = 256;
+// Getters are watched for failures, until one has been called this often.
+constexpr uint32_t kGetterPatience = 64;
+
+// Frameworks call these around every launch, from several threads.
+constexpr std::string_view kHotGetters[] = {"cudaGetDevice",
+                                            "cudaGetLastError",
+                                            "cudaPeekAtLastError",
+                                            "cudaStreamIsCapturing",
+                                            "cudaStreamGetCaptureInfo",
+                                            "cuCtxGetCurrent",
+                                            "cuCtxSetCurrent",
+                                            "cuCtxGetDevice",
+                                            "cuCtxGetId",
+                                            "cuDevicePrimaryCtxGetState",
+                                            "cuDeviceGetAttribute",
+                                            "cuKernelGetName",
+                                            "cuKernelGetAttribute",
+                                            "cuKernelGetFunction",
+                                            "cuFuncGetAttribute",
+                                            "cuStreamIsCapturing",
+                                            "cuStreamGetCaptureInfo",
+                                            "cuStreamGetCtx"};
 
 // Our own probe and the profiler switches, whose callbacks are always on.
 constexpr uint32_t kAlwaysOn[] = {CUPTI_DRIVER_TRACE_CBID_cuDriverGetVersion,
@@ -47,7 +70,6 @@ void ApiCallbacks::ForEachSlot(Visit&& visit) {
 }
 
 ApiCallbacks::ApiCallbacks(Session& session, Hub& hub) : session_(session), hub_(hub) {
-  const bool light = session.settings().mode == wlt::Mode::kLight;
   ForEachSlot([&](CUpti_CallbackDomain domain, uint32_t id, CallbackSlot& slot) {
     const char* symbol = nullptr;
     if (hub.cupti().GetCallbackName(domain, id, &symbol) != CUPTI_SUCCESS || symbol == nullptr) {
@@ -55,52 +77,71 @@ ApiCallbacks::ApiCallbacks(Session& session, Hub& hub) : session_(session), hub_
     }
     const std::string_view name = wlt::PlainCallName(symbol);
     if (!name.starts_with("cu") || IsNeverRecorded(name) || !ReturnsStatus(name)) return;
+    slot.id = id;
     slot.function.symbol = symbol;
     slot.function.runtime = domain == CUPTI_CB_DOMAIN_RUNTIME_API;
     slot.kind = wlt::ClassifyCall(name);
     const Keep keep = session.calls().KeepFor(slot.function.runtime, slot.kind);
-    slot.useful = keep == Keep::kAll || (keep == Keep::kFailures && !light);
+    slot.useful = keep == Keep::kAll ||
+                  (keep == Keep::kFailures && std::ranges::count(kHotGetters, name) == 0);
   });
   for (const uint32_t id : kAlwaysOn) {
     hub.SetCallback(Client::kTracer, CUPTI_CB_DOMAIN_DRIVER_API, id, true);
   }
 }
 
-void ApiCallbacks::SetActive(bool active) {
-  if (active_.exchange(active) != active) Apply();
-}
-
-void ApiCallbacks::Retire(CallbackSlot& slot) {
-  slot.retired = true;
-  untidy_ = true;
-  session_.Wake();
+void ApiCallbacks::Activate() {
+  // Light mode's samples make do with hooks, as callbacks would cost between samples too.
+  if (session_.counter() == nullptr && !active_.exchange(true)) SwitchOnWanted();
 }
 
 void ApiCallbacks::ReinstateLaunches() {
   ForEachSlot([](CUpti_CallbackDomain, uint32_t, CallbackSlot& slot) {
     if (slot.kind != wlt::CallKind::kKernelLaunch) return;
-    slot.calls = 0;
+    slot.evidence = 0;
     slot.retired = false;
   });
-  Apply();
+  SwitchOnWanted();
 }
 
-void ApiCallbacks::Tend() {
-  if (untidy_.exchange(false)) Apply();
-}
-
-void ApiCallbacks::Apply() {
+void ApiCallbacks::SwitchOnWanted() {
   const std::lock_guard lock(mutex_);
-  ForEachSlot([&](CUpti_CallbackDomain domain, uint32_t id, CallbackSlot& slot) {
-    const bool wanted = IsWanted(slot);
-    if (wanted == slot.enabled) return;
-    if (!wanted && slot.open_frames != 0) {
-      untidy_ = true;
-      return;
-    }
-    hub_.SetCallback(Client::kTracer, domain, id, wanted);
-    slot.enabled = wanted;
+  ForEachSlot([&](CUpti_CallbackDomain, uint32_t, CallbackSlot& slot) {
+    if (IsWanted(slot) && !slot.enabled) Switch(slot, true);
   });
+}
+
+// Switching a callback off while any thread is inside that function is not safe: CUPTI never sees
+// the call end, gives all the thread's later work one correlation id, and may crash. So it is done
+// only at the end of a call, by the one thread that has ever made it.
+void ApiCallbacks::SwitchOffIfSafe(CallbackSlot& slot) {
+  if (slot.has_other_callers) return;
+  const std::lock_guard lock(mutex_);
+  if (IsWanted(slot) || !slot.enabled.exchange(false)) return;
+  if (slot.has_other_callers) {
+    slot.enabled = true;
+    return;
+  }
+  Switch(slot, false);
+  Log(LogLevel::kDebug, "No more callbacks for " + std::string(slot.function.symbol) + ".");
+}
+
+void ApiCallbacks::NoteCaller(const ThreadState& thread, CallbackSlot& slot) {
+  const ThreadState* first = slot.first_caller;
+  if (first == &thread || slot.has_other_callers) return;
+  if (first == nullptr && slot.first_caller.compare_exchange_strong(first, &thread)) return;
+  slot.has_other_callers = true;
+  if (slot.enabled) return;
+  // The first caller has just switched it off, and this call's end must be seen.
+  const std::lock_guard lock(mutex_);
+  Switch(slot, true);
+}
+
+void ApiCallbacks::Switch(CallbackSlot& slot, bool on) {
+  slot.enabled = on;
+  hub_.SetCallback(Client::kTracer,
+                   slot.function.runtime ? CUPTI_CB_DOMAIN_RUNTIME_API : CUPTI_CB_DOMAIN_DRIVER_API,
+                   slot.id, on);
 }
 
 void ApiCallbacks::OnCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
@@ -119,14 +160,11 @@ void ApiCallbacks::OnCall(CUpti_CallbackDomain domain, CUpti_CallbackId id,
 void ApiCallbacks::Enter(ThreadState& thread, CallbackSlot& slot, const CUpti_CallbackData& data) {
   Frame& frame = thread.calls.frame;
   const bool runtime = slot.function.runtime;
+  NoteCaller(thread, slot);
   const auto open = [&](Frame& target) {
-    // Counted first and checked second; Apply goes the other way round.
-    ++slot.open_frames;
-    if (IsWanted(slot) && session_.gate().tracing()) {
-      session_.calls().Open(thread, target, slot.function, &slot);
-      target.call.correlation = data.correlationId;
-    }
-    if (target.owner != &slot) --slot.open_frames;
+    if (!session_.gate().tracing()) return;
+    session_.calls().Open(thread, target, slot.function, &slot);
+    target.call.correlation = data.correlationId;
   };
   if (frame.owner == nullptr) {
     open(frame);
@@ -154,13 +192,17 @@ void ApiCallbacks::Exit(ThreadState& thread, CallbackSlot& slot, const CUpti_Cal
   for (Frame* open : {&thread.calls.nested, &frame}) {
     if (open->owner != &slot) continue;
     session_.calls().Close(thread, *open, result);
-    --slot.open_frames;
     break;
   }
-  if (slot.kind == wlt::CallKind::kOther &&
-      session_.settings().api_trace == wlt::ApiTrace::kDefault && ++slot.calls == kGetterPatience) {
-    Retire(slot);
+  if (slot.kind == wlt::CallKind::kOther && !slot.retired &&
+      session_.settings().api_trace == wlt::ApiTrace::kDefault &&
+      ++slot.evidence == kGetterPatience) {
+    slot.retired = true;
   }
+  if (!IsWanted(slot) && slot.first_caller == &thread && !session_.finished())
+    SwitchOffIfSafe(slot);
+  if (slot.kind == wlt::CallKind::kOther && ++slot.DEBUG == 3000)
+    Log(LogLevel::kDebug, "HOT " + std::string(slot.function.symbol));
 }
 
 void ApiCallbacks::DescribeUnhookedLaunch(ThreadState& thread, const CallbackSlot& slot,

@@ -16,14 +16,16 @@ struct ThreadState;
 
 struct CallbackSlot {
   Function function;
+  uint32_t id = 0;
+  uint32_t DEBUG = 0;
   wlt::CallKind kind = wlt::CallKind::kOther;
-  bool useful = false;   // The settings call for it.
-  bool enabled = false;  // In the hub.
+  bool useful = false;  // The settings call for it.
+  std::atomic<bool> enabled = false;
   // Found to cost more than it gives: a frequent getter, or a launch that needs no callback.
   std::atomic<bool> retired = false;
-  std::atomic<uint32_t> calls = 0;
-  // A callback is switched off only with no frame of its own open, or that would never close.
-  std::atomic<uint32_t> open_frames = 0;
+  std::atomic<uint32_t> evidence = 0;  // Towards retiring it.
+  std::atomic<const ThreadState*> first_caller = nullptr;
+  std::atomic<bool> has_other_callers = false;
 };
 
 class ApiCallbacks {
@@ -32,17 +34,19 @@ class ApiCallbacks {
 
   void OnCall(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData& data);
 
-  void SetActive(bool active);
-  void Retire(CallbackSlot& slot);
+  void Activate();
+  // Callbacks go off later, each as it next fires.
+  void Deactivate() { active_ = false; }
   void ReinstateLaunches();
-  // Switches off what has been retired or is no longer active, where that is safe by now.
-  void Tend();
 
  private:
   template <typename Visit>
   void ForEachSlot(Visit&& visit);
   bool IsWanted(const CallbackSlot& slot) const { return slot.useful && active_ && !slot.retired; }
-  void Apply();
+  void SwitchOnWanted();
+  void NoteCaller(const ThreadState& thread, CallbackSlot& slot);
+  void SwitchOffIfSafe(CallbackSlot& slot);
+  void Switch(CallbackSlot& slot, bool on);
   void Enter(ThreadState& thread, CallbackSlot& slot, const CUpti_CallbackData& data);
   void Exit(ThreadState& thread, CallbackSlot& slot, const CUpti_CallbackData& data);
   void DescribeUnhookedLaunch(ThreadState& thread, const CallbackSlot& slot,
@@ -51,7 +55,6 @@ class ApiCallbacks {
   Session& session_;
   Hub& hub_;
   std::atomic<bool> active_ = false;
-  std::atomic<bool> untidy_ = false;
   std::mutex mutex_;
   std::array<std::array<CallbackSlot, kCallbackIds>, 2> slots_;
 };

@@ -95,7 +95,7 @@ void CuptiTimer::SetKinds(bool on) {
 
 void CuptiTimer::Resume() {
   SetKinds(true);
-  callbacks_.SetActive(true);
+  callbacks_.Activate();
   if (!has_gaps_) return;
   const uint32_t fence = FenceCorrelation();
   const std::lock_guard lock(gaps_mutex_);
@@ -117,7 +117,7 @@ void CuptiTimer::Pause() {
 
 void CuptiTimer::Rest() {
   SetKinds(false);
-  callbacks_.SetActive(false);
+  callbacks_.Deactivate();
 }
 
 bool CuptiTimer::Admits(uint32_t correlation) {
@@ -137,7 +137,6 @@ bool CuptiTimer::Admits(uint32_t correlation) {
 bool CuptiTimer::Collect() { return hub_.Drain(BufferPool::Reach::kFinishedWork); }
 
 void CuptiTimer::Tend() {
-  callbacks_.Tend();
   hub_.Drain(BufferPool::Reach::kNotAtAll);
   if (wlt::NowNs() < trim_at_ns_) return;
   trim_at_ns_ = wlt::NowNs() + kTrimIntervalNs;

@@ -164,6 +164,8 @@ CUptiResult Guest::EnableKind(bool on, CUpti_ActivityKind kind) {
   const CUptiResult result = hub_.SetKind(Client::kGuest, kind, on);
   const std::lock_guard lock(mutex_);
   kinds_[kind].enabled = on && result == CUPTI_SUCCESS;
+  // torch.profiler does not flush unless it has a buffer out.
+  if (kinds_[kind].since_ns != 0 && buffer_ == nullptr) RequestBuffer();
   return result;
 }
 
@@ -216,8 +218,7 @@ void Guest::Copy(const CUpti_Activity& record, uint32_t kind) {
 
   if (buffer_used_ + size > buffer_size_) {
     HandOver();
-    size_t max_records = 0;
-    request_(&buffer_, &buffer_size_, &max_records);
+    RequestBuffer();
     if (buffer_ == nullptr || buffer_size_ < size) {
       ++dropped_;
       return HandOver();
@@ -238,6 +239,11 @@ void Guest::Copy(const CUpti_Activity& record, uint32_t kind) {
   if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && serial_kernels_) {
     reinterpret_cast<CUpti_Activity*>(copy)->kind = CUPTI_ACTIVITY_KIND_KERNEL;
   }
+}
+
+void Guest::RequestBuffer() {
+  size_t max_records = 0;
+  if (request_ != nullptr) request_(&buffer_, &buffer_size_, &max_records);
 }
 
 void Guest::HandOver() {

@@ -64,6 +64,7 @@ class Guest {
 
   ClockPair ReadClocks() const;
   void Copy(const CUpti_Activity& record, uint32_t kind);
+  void RequestBuffer();
   void HandOver();
 
   Hub& hub_;

@@ -11,7 +11,10 @@
 namespace warpline::preload {
 namespace {
 
-constexpr uint32_t kConfirmations = 512;
+// A static runtime's launches lose a little without callbacks, so only a busy program's go without.
+// Under a hook nothing is lost, and a few confirmations do.
+constexpr uint32_t kEnoughEvidence = 512;
+constexpr uint32_t kEvidenceUnderHook = 32;
 constexpr int kMaxStrikes = 3;
 constexpr size_t kMaxProbes = 16;
 
@@ -92,16 +95,16 @@ void LaunchShortcut::End(ThreadState& thread, int result, bool captured) {
   if (in_buffer == 0 || in_buffer != frame.call.correlation) {
     Distrust(told ? "its record differs from its callback" : "it left no record");
   } else if (told) {
-    Confirm(frame.runtime_slot);
-    Confirm(frame.driver_slot);
+    const uint32_t evidence = frame.owner == frame.runtime_slot ? 1 : kEvidenceUnderHook;
+    Confirm(frame.runtime_slot, evidence);
+    Confirm(frame.driver_slot, evidence);
   }
 }
 
-void LaunchShortcut::Confirm(CallbackSlot* slot) {
-  if (slot == nullptr || ++slot->calls != kConfirmations) return;
+void LaunchShortcut::Confirm(CallbackSlot* slot, uint32_t evidence) {
+  if (slot == nullptr || slot->retired || (slot->evidence += evidence) < kEnoughEvidence) return;
   taken_ = true;
-  callbacks_.Retire(*slot);
-  Log(LogLevel::kDebug, "No more callbacks for " + std::string(slot->function.symbol) + ".");
+  slot->retired = true;
 }
 
 void LaunchShortcut::Reinstate() {

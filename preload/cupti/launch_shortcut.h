@@ -35,7 +35,7 @@ class LaunchShortcut {
 
   Site* FindSite(const void* address);
   void Learn(const void* address, Function& function);
-  void Confirm(CallbackSlot* slot);
+  void Confirm(CallbackSlot* slot, uint32_t evidence);
   void Reinstate();
   void Distrust(const char* reason);
 

@@ -29,7 +29,7 @@ class Trace:
         self.process = self.info["processes"][0]
 
     def report(self, command):
-        return json.loads(subprocess.check_output([WARPLINE, command, "--json", self.path]))
+        return json.loads(subprocess.check_output([WARPLINE, command, "--json", self.path], stderr=subprocess.DEVNULL))
 
     def counts(self, section, key="name"):
         return {row[key]: row["count"] for row in self.summary[section]}
@@ -58,9 +58,9 @@ class GpuCase(unittest.TestCase):
             env=os.environ | variables,
             capture_output=True,
             text=True,
-            timeout=150,
+            timeout=90,
         )
-        self.assertEqual(job.returncode, status, job.stderr[-2000:])
+        self.assertEqual(job.returncode, status, job.stderr[:3000])
         return job
 
     def trace(self, *command, flags="", status=0, keep=None, **variables):

@@ -26,7 +26,7 @@ class Recording(GpuCase):
         library = str(BUILD / "lib/libwarpline.so")
         job = self.run_job(example("stream_sum"), LD_PRELOAD=library, WARPLINE_OUTPUT=str(path))
         plain = Trace(path, job)
-        self.assert_whole(plain, 34)
+        self.assert_whole(plain, 33)
         self.assertEqual(plain.kernels(), self.trace(example("stream_sum")).kernels())
         self.assertEqual(plain.process["errors"], [])
 
@@ -36,6 +36,13 @@ class Recording(GpuCase):
         self.assertEqual(trace.counts("calls")["cudaLaunchKernel"], 80000 + STORM_WARM_UP)
         self.assertIn("No more callbacks for cudaLaunchKernel", trace.job.stderr)
         self.assertNotIn("needs its callbacks", trace.job.stderr)
+
+    def test_switching_under_load(self):
+        for flags in ("--mode light", "--delay 150ms --duration 100ms") * 3:
+            trace = self.trace(example("storm"), "launch", 60000, 8, flags=flags)
+            self.assertTrue(trace.info["complete"], trace.process["missing"])
+            if "light" in flags:
+                self.assertEqual(trace.info["kernels"], 480000 + STORM_WARM_UP)
 
     def test_driver_only(self):
         for timer in ("cupti", "events"):
@@ -65,8 +72,8 @@ class Recording(GpuCase):
 
     def test_all_calls(self):
         trace = self.trace(example("stream_sum"), flags="--profile-api-trace all")
-        self.assert_whole(trace, 34)
-        self.assertEqual(trace.info["launches"], 34)
+        self.assert_whole(trace, 33)
+        self.assertEqual(trace.info["launches"], 33)
         self.assertIn("cuCtxGetCurrent", trace.counts("calls"))
 
     def test_failed_calls(self):

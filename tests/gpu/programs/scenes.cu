@@ -1,5 +1,4 @@
-// Small situations for the GPU tests, one per argument. Built with per-thread default streams.
-#define CUDA_API_PER_THREAD_DEFAULT_STREAM
+// Small situations for the GPU tests, one per argument.
 #include <cuda_profiler_api.h>
 #include <cuda_runtime.h>
 #include <nvtx3/nvToolsExt.h>
@@ -73,6 +72,7 @@ void HangBesideWork() {
   outside<<<1, 1, 0, stuck>>>();
   for (int i = 0; i < 1000; ++i) inside<<<1, 1>>>();
   alarm(1);
+  cudaStreamSynchronize(nullptr);
   cudaStreamSynchronize(stuck);
 }
 
@@ -96,9 +96,9 @@ void Soak() {
   cudaGraphExec_t executable;
   cudaMalloc(&memory, 128);
   cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeGlobal);
-  cudaMemsetAsync(memory, 0, 64);
-  cudaMemcpyAsync(memory + 64, memory, 64, cudaMemcpyDeviceToDevice);
-  for (int i = 0; i < 500; ++i) inside<<<1, 1>>>();
+  cudaMemsetAsync(memory, 0, 64, cudaStreamPerThread);
+  cudaMemcpyAsync(memory + 64, memory, 64, cudaMemcpyDeviceToDevice, cudaStreamPerThread);
+  for (int i = 0; i < 500; ++i) inside<<<1, 1, 0, cudaStreamPerThread>>>();
   cudaStreamEndCapture(cudaStreamPerThread, &graph);
   cudaGraphInstantiate(&executable, graph, 0);
   for (int i = 1; i <= 60000; ++i) {
