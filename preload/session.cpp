@@ -1,6 +1,7 @@
 #include "preload/session.h"
 
 #include <unistd.h>
+#include <unwind.h>
 
 #include <algorithm>
 #include <csignal>
@@ -61,6 +62,12 @@ std::unique_ptr<wlt::Recorder> OpenRecorder(const wlt::Settings& settings,
   return recorder;
 }
 
+// Our private copy of the unwinder sets up its tables on first use. Without them it aborts when
+// the program's own copy unwinds through a hook, as it does for a cancelled thread.
+void PrepareUnwinder() {
+  _Unwind_Backtrace([](_Unwind_Context*, void*) { return _URC_END_OF_STACK; }, nullptr);
+}
+
 std::string CommandLine() {
   constexpr size_t kMaxBytes = 4096;
   std::string command = wlt::ReadSmallFile("/proc/self/cmdline").substr(0, kMaxBytes);
@@ -100,6 +107,7 @@ Session::Session(const wlt::Settings& settings, std::unique_ptr<wlt::Recorder> r
 void Session::Start(int init_result) {
   const std::lock_guard lock(start_mutex);
   if (std::exchange(start_tried, true)) return;
+  PrepareUnwinder();
   const wlt::Settings& settings = ProcessSettings();
   if (!settings.rank_selected) return;
 

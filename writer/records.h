@@ -21,7 +21,7 @@ struct Call {
   uint32_t correlation;  // Shared with the GPU work that the call caused. May wrap; 0 is none.
   NameId function;       // As the programmer wrote it: "cudaMemcpy", "cuMemAlloc".
   NameId kernel;         // Kernel launches only.
-  uint32_t stream;       // Kernel and graph launches only; 0 is unknown.
+  uint32_t stream;       // Launches and stream waits only; 0 is unknown.
   uint32_t repeats;      // Calls folded into this one beyond the first.
   uint16_t result;       // cudaError_t or CUresult.
   uint16_t flags;

@@ -33,7 +33,8 @@ constexpr std::string_view kHotGetters[] = {"cudaGetDevice",
                                             "cuFuncGetAttribute",
                                             "cuStreamIsCapturing",
                                             "cuStreamGetCaptureInfo",
-                                            "cuStreamGetCtx"};
+                                            "cuStreamGetCtx",
+                                            "cuGetErrorString"};
 
 // Our own probe and the profiler switches, whose callbacks are always on.
 constexpr uint32_t kAlwaysOn[] = {CUPTI_DRIVER_TRACE_CBID_cuDriverGetVersion,
@@ -201,8 +202,6 @@ void ApiCallbacks::Exit(ThreadState& thread, CallbackSlot& slot, const CUpti_Cal
   }
   if (!IsWanted(slot) && slot.first_caller == &thread && !session_.finished())
     SwitchOffIfSafe(slot);
-  if (slot.kind == wlt::CallKind::kOther && ++slot.DEBUG == 3000)
-    Log(LogLevel::kDebug, "HOT " + std::string(slot.function.symbol));
 }
 
 void ApiCallbacks::DescribeUnhookedLaunch(ThreadState& thread, const CallbackSlot& slot,

@@ -17,7 +17,6 @@ struct ThreadState;
 struct CallbackSlot {
   Function function;
   uint32_t id = 0;
-  uint32_t DEBUG = 0;
   wlt::CallKind kind = wlt::CallKind::kOther;
   bool useful = false;  // The settings call for it.
   std::atomic<bool> enabled = false;

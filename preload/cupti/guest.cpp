@@ -101,6 +101,10 @@ CUptiResult Guest::RegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
   {
     const std::lock_guard lock(mutex_);
     HandOver();
+    if (complete != complete_) {
+      buffer_ = nullptr;
+      buffer_size_ = 0;
+    }
     request_ = request;
     complete_ = complete;
     takes_records_ = true;
@@ -218,10 +222,10 @@ void Guest::Copy(const CUpti_Activity& record, uint32_t kind) {
 
   if (buffer_used_ + size > buffer_size_) {
     HandOver();
-    RequestBuffer();
-    if (buffer_ == nullptr || buffer_size_ < size) {
+    if (buffer_ == nullptr) RequestBuffer();
+    if (buffer_size_ < size) {
       ++dropped_;
-      return HandOver();
+      return;
     }
   }
   if (clock_ != nullptr) {
@@ -244,13 +248,14 @@ void Guest::Copy(const CUpti_Activity& record, uint32_t kind) {
 void Guest::RequestBuffer() {
   size_t max_records = 0;
   if (request_ != nullptr) request_(&buffer_, &buffer_size_, &max_records);
+  if (buffer_ == nullptr) buffer_size_ = 0;
 }
 
+// CUPTI never returns an empty buffer, and Triton's Proton throws if it gets one.
 void Guest::HandOver() {
+  if (buffer_used_ == 0) return;
   uint8_t* buffer = std::exchange(buffer_, nullptr);
-  const size_t size = std::exchange(buffer_size_, 0);
-  const size_t used = std::exchange(buffer_used_, 0);
-  if (buffer != nullptr) complete_(nullptr, 0, buffer, size, used);
+  complete_(nullptr, 0, buffer, std::exchange(buffer_size_, 0), std::exchange(buffer_used_, 0));
 }
 
 }  // namespace warpline::preload

@@ -59,6 +59,20 @@ int RecordCall(Session& session, Hook& hook, Call&& call) {
   return result;
 }
 
+int TraceCall(Session& session, Hook& hook, Entry real, const Arguments& arguments) {
+  return RecordCall(session, hook, [&] {
+    const int result = ForwardOnce(real, arguments);
+    if (hook.stream_argument < 0 || result != CUDA_SUCCESS || session.finished()) return result;
+    // A wait that returned proves that the stream's work is done, even if its times are missing.
+    Guarded([&] {
+      ThreadState& thread = ThisThread();
+      thread.calls.frame.call.stream =
+          session.catalog().Stream(thread.cache, StreamOf(hook, arguments)).stream;
+    });
+    return result;
+  });
+}
+
 void CountLaunch(Session& session, const Hook& hook, const Arguments& arguments) {
   if (hook.role == Role::kGraph) {
     session.counter()->CountGraphLaunch(reinterpret_cast<CUgraphExec>(arguments[0]));
@@ -244,7 +258,7 @@ int InterceptDriver(Hook& hook, Entry real, const Arguments& arguments, const vo
   const Gate::State state = session->gate().state();
   if (hook.role == Role::kCall) {
     if (state != Gate::State::kTracing) return Forward(real, arguments);
-    return RecordCall(*session, hook, [&] { return ForwardOnce(real, arguments); });
+    return TraceCall(*session, hook, real, arguments);
   }
   if (state == Gate::State::kTracing) return TraceWork(*session, hook, real, arguments, site);
   if (state == Gate::State::kCounting) return CountWork(*session, hook, real, arguments);

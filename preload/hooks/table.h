@@ -85,7 +85,7 @@
   WARPLINE_PLAIN(X, cuCtxSynchronize_v2)                                            \
   WARPLINE_PLAIN(X, cuEventSynchronize)                                             \
   WARPLINE_PLAIN(X, cuEventQuery)                                                   \
-  WARPLINE_PLAIN_ASYNC(X, cuStreamSynchronize)                                      \
+  WARPLINE_ASYNC(X, cuStreamSynchronize, kCall, 0, kNone, 0)                        \
   WARPLINE_PLAIN_ASYNC(X, cuStreamQuery)                                            \
   WARPLINE_PLAIN_ASYNC(X, cuStreamWaitEvent)                                        \
   WARPLINE_PLAIN_ASYNC(X, cuEventRecord)                                            \
