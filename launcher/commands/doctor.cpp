@@ -76,16 +76,15 @@ void CheckLibrary(Checkup& checkup) {
   }
 }
 
-int CheckDriver(const std::vector<std::string>& linked, Checkup& checkup) {
-  std::string library = kDriverLibrary;
+int CheckDriver(const Program& program, const std::vector<std::string>& linked, Checkup& checkup) {
+  std::string library = FindDriver(program);
   for (const std::string& path : linked) {
     if (wlt::BaseName(path) == kDriverLibrary) library = path;
   }
   const DriverReport driver = ProbeDriver(library);
   const std::string version =
       fmt::format(" (for CUDA {}.{})", driver.version / 1000, driver.version % 1000 / 10);
-  checkup.Line("Driver",
-               driver.path.empty() ? "none" : driver.path + (driver.version > 0 ? version : ""));
+  checkup.Line("Driver", library.empty() ? "none" : library + (driver.version > 0 ? version : ""));
   if (!driver.problem.empty()) checkup.Fail(driver.problem);
   for (size_t i = 0; i < driver.devices.size(); ++i) {
     checkup.Line(fmt::format("GPU {}", i), driver.devices[i]);
@@ -149,7 +148,7 @@ int Doctor(const std::vector<std::string>& words) {
   }
   if (!program.obstacle.empty()) checkup.Fail(program.obstacle);
   const std::vector<std::string> linked = LinkedLibraries(program, checkup);
-  const int driver_version = CheckDriver(linked, checkup);
+  const int driver_version = CheckDriver(program, linked, checkup);
 
   std::vector<std::string> bad_settings;
   const wlt::Settings settings = wlt::ReadSettings(bad_settings);

@@ -2,12 +2,14 @@
 
 #include <dlfcn.h>
 #include <fmt/format.h>
-#include <link.h>
+#include <unistd.h>
 
 #include <array>
 #include <cstdint>
 
 #include "writer/cuda_libraries.h"
+#include "writer/paths.h"
+#include "writer/values.h"
 
 namespace warpline {
 namespace {
@@ -60,20 +62,26 @@ std::string CuptiRelease(uint32_t version) {
 
 }  // namespace
 
-DriverReport ProbeDriver(const std::string& library) {
-  void* driver = dlopen(library.c_str(), RTLD_LAZY | RTLD_LOCAL);
-  if (driver == nullptr) {
-    const std::string cause = dlerror();
-    DriverReport report{.path = wlt::FindSharedLibrary(library)};
-    report.problem = report.path.empty() ? kNoDriver : cause + ". Reinstall the driver.";
-    return report;
+std::string FindDriver(const Program& program) {
+  constexpr std::string_view kOrigin = "$ORIGIN";
+  for (std::string& folder : wlt::Split(program.elf.rpath, ":")) {
+    if (folder.starts_with(kOrigin)) {
+      folder.replace(0, kOrigin.size(), wlt::ParentFolder(wlt::RealPath(program.executable)));
+    }
+    std::string path = wlt::RealPath(folder) + "/" + kDriverLibrary;
+    if (access(path.c_str(), R_OK) == 0) return path;
   }
-  link_map* loaded = nullptr;
-  DriverReport report{.path =
-                          dlinfo(driver, RTLD_DI_LINKMAP, &loaded) == 0 ? loaded->l_name : library};
+  return wlt::FindSharedLibrary(kDriverLibrary);
+}
+
+DriverReport ProbeDriver(const std::string& path) {
+  if (path.empty()) return {.problem = kNoDriver};
+  void* driver = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
+  if (driver == nullptr) return {.problem = fmt::format("{}. Reinstall the driver.", dlerror())};
+  DriverReport report;
   Call(driver, "cuDriverGetVersion", &report.version);
   if (const int result = Call(driver, "cuInit", 0U); result != 0) {
-    report.problem = StartProblem(result, report.path);
+    report.problem = StartProblem(result, path);
   } else {
     report.devices = DeviceNames(driver);
   }

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "launcher/run/program.h"
+
 namespace warpline {
 
 inline constexpr char kDriverLibrary[] = "libcuda.so.1";
@@ -12,14 +14,15 @@ inline constexpr char kNoDriver[] =
     "`--gpus all` or `--nv`.";
 
 struct DriverReport {
-  std::string path;  // Empty if none was found.
-  int version = 0;   // 13000 for CUDA 13.0.
+  int version = 0;  // 13000 for CUDA 13.0.
   std::vector<std::string> devices;
   std::string problem;  // Cause and cure; empty if CUDA starts.
 };
 
-// `library` is a path, or a name for the loader to find.
-DriverReport ProbeDriver(const std::string& library);
+// The libcuda that the program would load; empty if there is none.
+std::string FindDriver(const Program& program);
+
+DriverReport ProbeDriver(const std::string& path);
 
 struct CuptiReport {
   std::string version;  // "13.0"

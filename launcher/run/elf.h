@@ -11,6 +11,7 @@ struct ElfFile {
   std::string loader;   // Empty for a static program, and for the loader itself.
   bool has_soname = false;
   std::vector<std::string> needed;
+  std::string rpath;  // DT_RPATH, which also serves the dlopen calls of its libraries.
 };
 
 // Nothing if the file cannot be read or is not ELF. Damage gives a partial answer.

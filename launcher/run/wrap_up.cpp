@@ -12,7 +12,6 @@
 #include "launcher/run/messages.h"
 #include "launcher/run/trace_folder.h"
 #include "launcher/util/output_file.h"
-#include "writer/cuda_libraries.h"
 #include "writer/folder.h"
 #include "writer/job_label.h"
 #include "writer/values.h"
@@ -57,7 +56,7 @@ std::string WhyNothingWasRecorded(const FinishedRun& run) {
   }
   if (!run.program.obstacle.empty())
     return "no process loaded the library. " + run.program.obstacle;
-  if (wlt::FindSharedLibrary(kDriverLibrary).empty()) {
+  if (FindDriver(run.program).empty()) {
     return fmt::format("no process used CUDA. {}", kNoDriver);
   }
   if (WIFSIGNALED(run.wait_status)) return "the program was killed before any process used CUDA.";
