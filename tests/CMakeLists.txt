@@ -8,7 +8,7 @@ function(warpline_test_folder name folder)
   target_link_libraries(${name} PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
-    PROPERTIES TIMEOUT 600)
+    PROPERTIES TIMEOUT 600 LABELS ${name})
 endfunction()
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
@@ -40,6 +40,7 @@ if(WARPLINE_HAVE_CUDA_HEADERS)
     warpline_test_folder(recording_tests ${CMAKE_CURRENT_SOURCE_DIR}/recording
       warpline_launcher test_support)
     add_dependencies(recording_tests programs warpline warpline_preload)
+    add_subdirectory(launch)
   endif()
 endif()
 

@@ -123,7 +123,8 @@ void CheckSurroundings(const wlt::Settings& settings, Checkup& checkup) {
     checkup.Line("Job",
                  identity.job + (identity.rank ? fmt::format(", rank {}", *identity.rank) : ""));
   }
-  if (const std::string tool = wlt::Environment("CUDA_INJECTION64_PATH"); !tool.empty()) {
+  const std::string tool = wlt::Environment("CUDA_INJECTION64_PATH");
+  if (!tool.empty() && wlt::BaseName(tool) != "libwarpline.so") {
     checkup.Line("Tools", tool);
     checkup.Warn(
         "CUDA_INJECTION64_PATH loads another tool, which may hold CUPTI. Unset it, or kernels may "
