@@ -13,7 +13,7 @@ namespace warpline {
 namespace {
 
 constexpr size_t kGap = 2;
-constexpr size_t kReadableWidth = 40;
+constexpr size_t kReadableWidth = 64;
 constexpr size_t kNarrowestWidth = 12;
 
 std::string_view Variable(const char* name) {

@@ -138,7 +138,8 @@ std::string Elide(std::string_view text, size_t width) {
   const size_t whole = DisplayWidth(text);
   if (whole <= width) return std::string(text);
   if (width <= kGap.size()) return std::string(kGap.substr(0, width));
-  const size_t tail = (width - kGap.size()) / 3;
+  // A generic kernel's template arguments say more than its name.
+  const size_t tail = (width - kGap.size()) * (text.ends_with('>') ? 2 : 1) / 3;
   const std::string_view start = text.substr(0, BytesWithin(text, width - kGap.size() - tail));
   std::string_view end = text.substr(BytesWithin(text, whole - tail));
   if (DisplayWidth(end) > tail) end.remove_prefix(FirstCharacter(end).bytes);

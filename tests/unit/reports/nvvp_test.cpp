@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <random>
+
 #include "launcher/export/convert.h"
 #include "launcher/nvvp/call_ids.h"
 #include "launcher/nvvp/database.h"
@@ -197,6 +199,39 @@ TEST_F(Nvvp, SurvivesNonsenseAndRunsNoView) {
   EXPECT_THAT(text, HasSubstr("[unnamed kernel]"));
   EXPECT_THAT(text, HasSubstr("runtime call 5000"));
   EXPECT_THAT(text, HasSubstr("[CUDA memcpy unknown]"));
+}
+
+TEST_F(Nvvp, ReadsOrRefusesFilesWithFlippedBytes) {
+  Trace trace = TypicalTrace();
+  const std::string intact = ReadFile(Convert(trace, folder / "a.nvvp"));
+  std::mt19937 random(1);
+  int read = 0;
+  int refused = 0;
+  for (int round = 0; round < 300; ++round) {
+    std::string bytes = intact;
+    for (int flips = 0; flips < 4;) {
+      // Most of so small a file is unused zeros.
+      char& byte = bytes[random() % bytes.size()];
+      if (byte == 0) continue;
+      byte = static_cast<char>(random());
+      ++flips;
+    }
+    WriteFile(folder / "b.nvvp", bytes);
+    try {
+      Trace damaged = OpenTrace({folder / "b.nvvp"});
+      Report(damaged, {.summary = true,
+                       .gpu_trace = true,
+                       .api_trace = true,
+                       .layout = round % 2 == 0 ? "nvprof" : "warpline"});
+      for (const char* name : {"c.nvvp", "c.pftrace", "c.json"})
+        ConvertTrace(damaged, folder / name, {.output = {.overwrite = true}});
+      ++read;
+    } catch (const UserError&) {
+      ++refused;
+    }
+  }
+  EXPECT_GT(read, 10);
+  EXPECT_GT(refused, 10);
 }
 
 TEST_F(NvprofTest, ReadsRepairedFilesWithNoWarning) {

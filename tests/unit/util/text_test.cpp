@@ -47,6 +47,7 @@ TEST(Text, UnitsChangeAfterRounding) {
 
 TEST(Text, ElidesWholeCharactersInTheMiddle) {
   EXPECT_EQ(Elide("abcdefghijklmnop", 9), "abcd...op");
+  EXPECT_EQ(Elide("elementwise_kernel<Add<int>>", 18), "eleme...<Add<int>>");
   for (size_t width = 0; width < 20; ++width) {
     const std::string text = Elide("卷积卷积a卷积卷积卷积", width);
     EXPECT_LE(DisplayWidth(text), width);
