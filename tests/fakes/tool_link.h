@@ -31,6 +31,7 @@ struct ApiCall {
   uint64_t tool_data = 0;
   uint64_t start = 0;
   bool inherits_correlation = false;
+  bool announced = false;
 };
 
 inline bool IsHostMemory(CUpti_ActivityMemoryKind kind) {

@@ -10,6 +10,7 @@
 #include <csignal>
 #include <filesystem>
 #include <fstream>
+#include <mutex>
 #include <sstream>
 #include <utility>
 #include <vector>
@@ -38,8 +39,9 @@ class Operands {
   std::istringstream words_;
 };
 
-std::span<char*> remaining_steps;
-cudaStream_t stream = nullptr;
+thread_local std::span<char*> remaining_steps;
+thread_local cudaStream_t stream = nullptr;
+std::vector<std::thread> spawned;
 cudaGraphExec_t graph = nullptr;
 
 void Run(std::span<char*> steps);
@@ -53,6 +55,8 @@ std::span<char*> TakeSteps(size_t count) {
 // A name keeps the length and the fault that it was first used with.
 KernelImage& Kernel(const std::string& name, uint64_t duration_ns, int fault = 0) {
   static auto& kernels = *new std::map<std::string, KernelImage>;
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
   const auto [entry, fresh] = kernels.try_emplace(name);
   if (fresh) {
     entry->second.name = entry->first.c_str();
@@ -66,6 +70,23 @@ void LaunchStep(Operands& operands) {
   const std::string name = operands.Text();
   const long count = operands.Number(1);
   Launch(Kernel(name, 1000 * operands.Number(1)), count, stream);
+}
+
+void LaunchExStep(Operands& operands) {
+  KernelImage& kernel = Kernel(operands.Text(), 1000);
+  const cudaLaunchConfig_t config = {1, 32, 0, stream};
+  for (long i = operands.Number(1); i > 0; --i)
+    CHECK(cudaLaunchKernelExC(&config, &kernel, nullptr));
+}
+
+void BadLaunchStep(Operands&) {
+  CHECK(cudaLaunchKernel(&Kernel("refused", 1000), 1, 4096, nullptr, 0, stream) !=
+        cudaErrorInvalidValue);
+}
+
+void JoinStep(Operands&) {
+  for (std::thread& thread : spawned) thread.join();
+  spawned.clear();
 }
 
 void FaultStep(Operands& operands) {
@@ -161,6 +182,8 @@ void Callout(Operands& operands) {
 using Step = void (*)(Operands&);
 const auto& kSteps = *new std::map<std::string, Step>{
     {"launch", LaunchStep},
+    {"launch-ex", LaunchExStep},
+    {"bad-launch", BadLaunchStep},
     {"fault", FaultStep},
     {"stick", [](Operands& in) { Launch(Kernel(in.Text(), fake::kForever), 1, stream); }},
     {"stream", [](Operands&) { stream = NewStream(); }},
@@ -180,7 +203,8 @@ const auto& kSteps = *new std::map<std::string, Step>{
     {"say", [](Operands& in) { Say(in.Text()); }},
     {"await", AwaitStep},
     {"repeat", RepeatStep},
-    {"thread", [](Operands& in) { std::thread(Run, TakeSteps(in.Number())).join(); }},
+    {"spawn", [](Operands& in) { spawned.emplace_back(Run, TakeSteps(in.Number())); }},
+    {"join", JoinStep},
     {"fork", ForkStep},
     {"exec", ExecStep},
     {"at-exit", AtExitStep},

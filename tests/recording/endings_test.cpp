@@ -57,6 +57,7 @@ TEST_P(Endings, ACleanExitLosesNothing) {
   EXPECT_EQ(run.TimedKernels(), (Counts{{"work", 1000}}));
   EXPECT_EQ(run.process().ending.kind, Ending::Kind::kExit);
   EXPECT_EQ(run.process().ending.code, 3);
+  EXPECT_TRUE(run.account.errors.empty());
 }
 
 TEST_P(Endings, ExitDoesNotWaitForTheGpu) {
@@ -68,7 +69,7 @@ TEST_P(Endings, ExitDoesNotWaitForTheGpu) {
 
 TEST_P(Endings, WorkInExitHandlersAndOnFinishedThreadsIsKept) {
   const Recorded run = Record(Timed(Script({"init", "at-exit 2", "launch late 3", "sync",
-                                            "repeat 50 2", "thread 1", "launch brief 2"})));
+                                            "repeat 50 3", "spawn 1", "launch brief 2", "join"})));
   EXPECT_EQ(run.TimedKernels(), (Counts{{"brief", 100}, {"late", 3}}));
 }
 

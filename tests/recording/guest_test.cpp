@@ -67,6 +67,13 @@ TEST_P(Guest, ACaptureIsNotDisturbed) {
   EXPECT_EQ(run.account.untimed_kernels, 0);
 }
 
+TEST_P(Guest, LaunchesBesideACaptureAreTimedAndDoNotBreakIt) {
+  const Words command = Script({"stream", "capture 6", "launch node", "spawn 2", "stream",
+                                "launch beside 50", "join", "sleep 300", "replay", "sync"});
+  EXPECT_EQ(Audit(Timed(command)), Audit(Untraced(command)));
+  EXPECT_EQ(ReadOnlyProcess().TimedKernels()["beside"], 50);
+}
+
 TEST_P(Guest, AStreamFirstUsedUnderCaptureIsNotQueried) {
   const Words command = Script({"stream", "capture 1", "launch node 2", "replay", "sync"});
   EXPECT_EQ(Audit(Timed(command)), Audit(Untraced(command)));

@@ -85,6 +85,7 @@ TEST_P(Routes, ManyThreadsEachKeepTheirLaunches) {
   std::map<std::pair<uint32_t, uint32_t>, int> by_thread_and_stream;
   for (const ShapedWork& kernel : run.work)
     ++by_thread_and_stream[{kernel.thread, kernel.is.stream}];
+  EXPECT_TRUE(run.EachKernelHasItsOwnLaunch());
   EXPECT_EQ(by_thread_and_stream.size(), 8);
   for (const auto& entry : by_thread_and_stream) EXPECT_EQ(entry.second, 2000);
 }
@@ -125,6 +126,31 @@ TEST_F(Interception, CallsHaveTheNamesThatTheProgrammerWrote) {
         << program;
     EXPECT_EQ(outcome_.out, "xxxx\n");
   }
+}
+
+// The tracer does without callbacks once a kind of launch has become routine.
+TEST_F(Interception, RoutineLaunchesKeepTheirNamesLinksAndFailures) {
+  for (const char* program : {"script", "script_static"}) {
+    SCOPED_TRACE(program);
+    const Recorded run =
+        Record(Preloaded({Program(program), "repeat 3 5", "launch usual 2000", "sleep 150",
+                          "launch-ex unusual 1000", "launch usual", "bad-launch", "sync"}));
+    EXPECT_EQ(run.Calls(), (Counts{{"cudaLaunchKernel", 6006},
+                                   {"cudaLaunchKernelExC", 3000},
+                                   {"cudaDeviceSynchronize", 1}}));
+    EXPECT_EQ(run.TimedKernels(), (Counts{{"usual", 6003}, {"unusual", 3000}}));
+    EXPECT_TRUE(run.EachKernelHasItsOwnLaunch());
+    ASSERT_EQ(run.account.errors.size(), 1);
+    EXPECT_EQ(run.account.errors[0].count, 3);
+  }
+}
+
+TEST_F(Interception, RoutineLaunchesSurviveDroppedRecords) {
+  const Recorded run = Record(
+      Preloaded({Program("script_static"), "repeat 6 2", "launch work 1000", "sleep 50", "sync"},
+                {{"FAKE_CUPTI_DROP_EVERY", "1500"}}));
+  EXPECT_EQ(run.Kernels(), (Counts{{"work", 6000}}));
+  EXPECT_EQ(run.account.untimed_kernels, 4);
 }
 
 TEST_F(Interception, FailuresAreKeptAndGettersAreNot) {

@@ -36,6 +36,15 @@ TEST_F(LightMode, CountsAreExactAndTimesAreSampled) {
   EXPECT_TRUE(Has(summary, "stimate"));
 }
 
+TEST_F(LightMode, SamplesBeginAndEndWhileThreadsLaunch) {
+  const Words launcher = {"spawn 5",         "stream", "repeat 600 3",
+                          "launch work 200", "sync",   "sleep 1"};
+  const Recorded run = RecordLight(Script(launcher + launcher + launcher + Words{"join"}));
+  EXPECT_EQ(Counted(run), (Counts{{"work", 360'000}}));
+  EXPECT_GE(run.RangesOf(RangeKind::kSampleWindow).size(), 2);
+  EXPECT_EQ(run.account.missing, Words{});
+}
+
 TEST_F(LightMode, EveryRouteIsCounted) {
   EXPECT_EQ(Counted(RecordLight({Program("kernels_static"), "5000", "--threads=8"})),
             (Counts{{"_Z4workv", 40'000}}));

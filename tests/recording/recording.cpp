@@ -87,6 +87,22 @@ const Call& Recorded::CallOf(const Work& item) const {
   });
 }
 
+testing::AssertionResult Recorded::EachKernelHasItsOwnLaunch() const {
+  std::map<uint32_t, NameId> launched;
+  for (const Call& call : calls) {
+    if (call.kind == CallKind::kKernelLaunch && !call.failed())
+      launched[call.correlation] = call.kernel;
+  }
+  for (const ShapedWork& kernel : WorkOf(WorkKind::kKernel)) {
+    const auto launch = launched.extract(kernel.correlation);
+    if (launch.empty() || launch.mapped() != kernel.is.name) {
+      return testing::AssertionFailure()
+             << Name(kernel.is.name) << " with correlation " << kernel.correlation << " has none";
+    }
+  }
+  return testing::AssertionSuccess();
+}
+
 std::string Recorded::Explanations() const {
   std::string text;
   for (const Note& note : process().notes) text += note.text + "\n";

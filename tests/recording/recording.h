@@ -48,6 +48,7 @@ struct Recorded {
   const ShapedWork& Kernel(const std::string& name) const;
   const Range& RangeNamed(const std::string& name) const;
   const Call& CallOf(const Work& item) const;
+  testing::AssertionResult EachKernelHasItsOwnLaunch() const;
   // The notes and what the account says is missing, a line each.
   std::string Explanations() const;
 };

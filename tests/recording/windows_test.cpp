@@ -46,6 +46,24 @@ TEST_P(Windows, AThousandStartsAndStops) {
   EXPECT_EQ(run.RangesOf(RangeKind::kCaptureWindow).size(), 1000);
 }
 
+TEST_P(Windows, OpenAndCloseWhileOtherThreadsLaunch) {
+  const Words launcher = {"spawn 5",           "stream", "repeat 400 3",
+                          "launch beside 100", "sync",   "sleep 1"};
+  // Pauses both shorter and longer than the one after which the tracer switches CUPTI off.
+  const Words switcher = {"repeat 5 7", "repeat 20 5", "start",          "launch inside",
+                          "sleep 1",    "stop",        "launch outside", "sleep 80"};
+  const Recorded run = Record(Timed(Words{Program("script_static"), "init"} + launcher + launcher +
+                                        switcher + Words{"join", "sync"},
+                                    kStartOff));
+  Counts kernels = run.Kernels();
+  EXPECT_EQ(kernels["inside"], 100);
+  EXPECT_EQ(kernels["outside"], 0);
+  EXPECT_GT(kernels["beside"], 0);
+  EXPECT_EQ(run.account.untimed_kernels, 0);
+  // A launch that is under way as a window opens may leave its kernel without its call.
+  EXPECT_LE(run.account.kernels - run.account.launches, 2 * 100);
+}
+
 TEST_P(Windows, RepeatedStartsAndStopsChangeNothing) {
   const Recorded run =
       Record(Timed(Script({"stop", "start", "launch inside", "start", "launch inside", "stop",

@@ -67,9 +67,13 @@ class Cupti final : public Tool {
       RecordExternalCorrelation();
       call.start = ClientNow();
     }
-    if (Wants(call.domain, call.id)) NotifyOfCall(call, CUPTI_API_ENTER);
+    call.announced = Wants(call.domain, call.id);
+    if (call.announced) NotifyOfCall(call, CUPTI_API_ENTER);
   }
   void Exit(ApiCall& call) override {
+    // If its callback went off meanwhile, the call never ends for CUPTI, and all the thread's later
+    // work shares its id.
+    if (call.announced && !Wants(call.domain, call.id)) return;
     if (call.start != 0) RecordApiCall(call);
     if (Wants(call.domain, call.id)) NotifyOfCall(call, CUPTI_API_EXIT);
     --call_depth;

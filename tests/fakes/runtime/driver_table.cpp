@@ -7,6 +7,13 @@ namespace {
 
 using LookUp = decltype(&cuGetProcAddress_v2);
 
+decltype(&cuDevicePrimaryCtxRelease) release_context = nullptr;
+
+// The real runtime, too, tidies up after the driver has shut down, and is refused.
+__attribute__((destructor)) void TidyUp() {
+  if (release_context != nullptr) release_context(0);
+}
+
 DriverTable LookUpAll(LookUp look_up, cuuint64_t flags) {
   DriverTable table{};
 #define FAKE_LOOK_UP(name, version) \
@@ -32,6 +39,7 @@ Driver Start() {
     return {.status = cudaErrorSystemDriverMismatch};  // It is a real driver.
   }
   driver.link = static_cast<const ToolLink*>(link);
+  release_context = driver.legacy.cuDevicePrimaryCtxRelease;
   // Start-up makes driver calls outside any runtime call.
   int devices = 0;
   driver.legacy.cuDeviceGetCount(&devices);

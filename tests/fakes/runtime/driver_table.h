@@ -28,7 +28,7 @@
   X(cuMemcpyHtoDAsync, 7000) X(cuMemcpyDtoH, 7000) X(cuMemcpyDtoHAsync, 7000)                     \
   X(cuMemcpyDtoD, 7000) X(cuMemcpyDtoDAsync, 7000) X(cuMemcpyPeer, 7000)                          \
   X(cuMemcpyPeerAsync, 7000) X(cuMemsetD8, 7000) X(cuMemsetD8Async, 7000)                     \
-  X(cuKernelGetName, 12030)
+  X(cuKernelGetName, 12030) X(cuDevicePrimaryCtxRelease, 11000)
 // clang-format on
 
 namespace fake {
