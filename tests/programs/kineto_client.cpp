@@ -27,7 +27,7 @@ constexpr CUpti_ActivityKind kKinds[] = {CUPTI_ACTIVITY_KIND_MEMCPY,
 struct Session {
   std::set<uint8_t*> lent;
   std::vector<std::span<uint8_t>> returned;
-  long foreign_buffers = 0;
+  long bad_buffers = 0;  // Empty, which Triton's Proton cannot bear, or not ours.
   uint64_t start_ticks = 0;
 };
 
@@ -61,8 +61,8 @@ void TakeBuffer(CUcontext context, uint32_t stream, uint8_t* buffer, size_t, siz
   size_t dropped = 0;
   CHECK(cuptiActivityGetNumDroppedRecords(context, stream, &dropped));
   const std::lock_guard lock(mutex);
-  if (session.lent.erase(buffer) == 0) {
-    ++session.foreign_buffers;
+  if (session.lent.erase(buffer) == 0 || valid_bytes == 0) {
+    ++session.bad_buffers;
   } else {
     session.returned.emplace_back(buffer, valid_bytes);
   }
@@ -116,10 +116,15 @@ std::string Describe(const Tally& tally) {
   char text[200];
   std::snprintf(text, sizeof(text),
                 "kernels=%zu timed=%ld linked=%ld mean_us=%ld copies=%ld other_calls=%ld "
-                "callbacks=%ld foreign_buffers=%ld",
+                "callbacks=%ld bad_buffers=%ld",
                 tally.kernels.size(), timed, linked, static_cast<long>((mean_ns + 500) / 1000),
-                tally.copies, tally.other_calls, launch_callbacks.load(), session.foreign_buffers);
+                tally.copies, tally.other_calls, launch_callbacks.load(), session.bad_buffers);
   return text;
+}
+
+bool HasBufferOut() {
+  const std::lock_guard lock(mutex);
+  return !session.lent.empty();
 }
 
 void WatchLaunches(bool on) {
@@ -152,7 +157,7 @@ std::string StopProfiler(bool finalize) {
   CHECK(cuptiActivityPopExternalCorrelationId(CUPTI_EXTERNAL_CORRELATION_KIND_CUSTOM0, nullptr));
   for (const CUpti_ActivityKind kind : kKinds) CHECK(cuptiActivityDisable(kind));
   WatchLaunches(false);
-  CHECK(cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
+  if (HasBufferOut()) CHECK(cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
   if (finalize) {
     finalizing = true;
     CHECK(cuptiEnableDomain(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API));

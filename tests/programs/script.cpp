@@ -80,13 +80,19 @@ void LaunchExStep(Operands& operands) {
 }
 
 void BadLaunchStep(Operands&) {
-  CHECK(cudaLaunchKernel(&Kernel("refused", 1000), 1, 4096, nullptr, 0, stream) !=
-        cudaErrorInvalidValue);
+  cudaKernel_t kernel = nullptr;
+  CHECK(__cudaGetKernel(&kernel, &Kernel("refused", 1000)));
+  CHECK(__cudaLaunchKernel(kernel, 1, 4096, nullptr, 0, stream) != cudaErrorInvalidValue);
 }
 
 void JoinStep(Operands&) {
   for (std::thread& thread : spawned) thread.join();
   spawned.clear();
+}
+
+void CancelStep(Operands& operands) {
+  for (std::thread& thread : spawned) pthread_cancel(thread.native_handle());
+  JoinStep(operands);
 }
 
 void FaultStep(Operands& operands) {
@@ -193,6 +199,7 @@ const auto& kSteps = *new std::map<std::string, Step>{
     {"replay", [](Operands&) { CHECK(cudaGraphLaunch(graph, stream)); }},
     {"init", [](Operands&) { CHECK(cudaFree(nullptr)); }},
     {"sync", [](Operands&) { CHECK(cudaDeviceSynchronize()); }},
+    {"sync-stream", [](Operands&) { CHECK(cudaStreamSynchronize(stream)); }},
     {"try-sync", [](Operands&) { Say("sync " + std::to_string(cudaDeviceSynchronize())); }},
     {"reset", [](Operands&) { CHECK(cudaDeviceReset()); }},
     {"start", [](Operands&) { CHECK(cudaProfilerStart()); }},
@@ -205,6 +212,7 @@ const auto& kSteps = *new std::map<std::string, Step>{
     {"repeat", RepeatStep},
     {"spawn", [](Operands& in) { spawned.emplace_back(Run, TakeSteps(in.Number())); }},
     {"join", JoinStep},
+    {"cancel", CancelStep},
     {"fork", ForkStep},
     {"exec", ExecStep},
     {"at-exit", AtExitStep},

@@ -92,6 +92,7 @@ TEST_F(Collectives, AHungJobShowsWhoWaitsAndWhoNeverEntered) {
   for (const char* line : {"rank 0 waits", "absent", "rank 2 waits"}) {
     ASSERT_TRUE(job.AwaitOutput(line));
   }
+  const std::string running = Report({"info"});
   kill(-job.pid(), SIGKILL);
   job.Wait();
 
@@ -100,6 +101,10 @@ TEST_F(Collectives, AHungJobShowsWhoWaitsAndWhoNeverEntered) {
   EXPECT_EQ(Describe(ranks[0]).back(), "ncclAllReduce #2 4096 bytes, rank 0 of 3, peer -1");
   EXPECT_EQ(Describe(ranks[1]).back(), "ncclAllReduce #1 4096 bytes, rank 1 of 3, peer -1");
   EXPECT_EQ(Describe(ranks[2]).back(), "ncclAllReduce #2 4096 bytes, rank 2 of 3, peer -1");
+  for (const std::string& info : {running, Report({"info"})}) {
+    EXPECT_TRUE(Has(info, "ranks 0,2 wait in ncclAllReduce #2"));
+    EXPECT_TRUE(Has(info, "Rank 1 never entered it."));
+  }
 }
 
 }  // namespace

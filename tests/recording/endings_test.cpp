@@ -110,8 +110,9 @@ TEST_P(Endings, FlushingDoesNotCostALongKernelItsTime) {
 }
 
 TEST_P(Endings, AHangNamesTheKernelItsQueueAndTheBlockedCall) {
-  Child job(Timed(Script({"launch before 1000", "stick stuck", "launch behind 3", "stream",
-                          "launch elsewhere 20", kPause, "say hanging", "sync"})));
+  Child job(
+      Timed(Script({"launch before 1000", "stick stuck", "launch behind 3", "spawn 2", "stream",
+                    "launch elsewhere 20", "join", kPause, "say hanging", "sync"})));
   ASSERT_TRUE(job.AwaitOutput("hanging"));
   while (ReadOnlyProcess().account.blocked_threads.empty()) std::this_thread::yield();
 
@@ -134,6 +135,17 @@ TEST_P(Endings, AHangNamesTheKernelItsQueueAndTheBlockedCall) {
     kill(job.pid(), SIGKILL);
     job.Wait();
   }
+}
+
+// CUPTI holds back the thread's later records, but the wait shows that their stream is done.
+TEST_P(Endings, WorkThatAHangHoldsBackIsKeptAndNotBlamed) {
+  const Recorded run =
+      Record(Timed(Script({"stream", "stick stuck", "stream", "launch elsewhere 20", "sync-stream",
+                           kPause, "raise 9"})),
+             128 + SIGKILL);
+  EXPECT_EQ(run.Kernels(), (Counts{{"stuck", 1}, {"elsewhere", 20}}));
+  ASSERT_EQ(run.account.backlogs.size(), 1);
+  EXPECT_EQ(run.account.backlogs[0].oldest, "stuck");
 }
 
 using Faults = RecordingTest;

@@ -79,6 +79,15 @@ TEST_P(Guest, AStreamFirstUsedUnderCaptureIsNotQueried) {
   EXPECT_EQ(Audit(Timed(command)), Audit(Untraced(command)));
 }
 
+TEST_P(Guest, AThreadMayBeCancelledInsideACall) {
+  for (const char* program : {"script", "script_static"}) {
+    const Recorded run =
+        Record(Timed({Program(program), "stream", "spawn 3", "stream", "stick stuck", "sync-stream",
+                      "sleep 300", "cancel", "launch after 5", "sync-stream"}));
+    EXPECT_EQ(run.TimedKernels(), (Counts{{"after", 5}})) << program;
+  }
+}
+
 TEST_P(Guest, ChildrenForkedBeforeCudaAreEachTraced) {
   const Outcome outcome =
       Execute(Timed(Script({"fork 2", "launch first 3", "sync", "fork 2", "launch second 4", "sync",

@@ -149,8 +149,10 @@ TEST_F(Interception, RoutineLaunchesSurviveDroppedRecords) {
   const Recorded run = Record(
       Preloaded({Program("script_static"), "repeat 6 2", "launch work 1000", "sleep 50", "sync"},
                 {{"FAKE_CUPTI_DROP_EVERY", "1500"}}));
-  EXPECT_EQ(run.Kernels(), (Counts{{"work", 6000}}));
-  EXPECT_EQ(run.account.untimed_kernels, 4);
+  EXPECT_EQ(run.account.launches, 6000);
+  EXPECT_EQ(run.account.dropped, 4);
+  EXPECT_EQ(run.TimedKernels(), (Counts{{"work", 5996}}));
+  EXPECT_TRUE(run.EachKernelHasItsOwnLaunch());
 }
 
 TEST_F(Interception, FailuresAreKeptAndGettersAreNot) {

@@ -61,7 +61,8 @@ TEST_P(Windows, OpenAndCloseWhileOtherThreadsLaunch) {
   EXPECT_GT(kernels["beside"], 0);
   EXPECT_EQ(run.account.untimed_kernels, 0);
   // A launch that is under way as a window opens may leave its kernel without its call.
-  EXPECT_LE(run.account.kernels - run.account.launches, 2 * 100);
+  EXPECT_GE(run.account.kernels, run.account.launches);
+  EXPECT_LE(run.account.kernels, run.account.launches + 2 * 100);
 }
 
 TEST_P(Windows, RepeatedStartsAndStopsChangeNothing) {

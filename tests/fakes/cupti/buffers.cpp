@@ -8,6 +8,7 @@
 #include <list>
 #include <map>
 #include <mutex>
+#include <set>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -20,6 +21,7 @@ namespace {
 constexpr uint32_t kIncomplete = 1U << 31;
 
 struct Unfinished {
+  std::thread::id thread;
   uint32_t* kind;
   uint8_t* times;  // Null if they are lost already.
   const ContextFacts* context;
@@ -69,11 +71,15 @@ void MarkComplete(const Unfinished& work) {
   std::atomic_ref(*work.kind).store(*work.kind & ~kIncomplete, std::memory_order_release);
 }
 
-// Work that a fault cut short never finishes. The fault also destroys timestamps in GPU memory.
-void Collect(Buffer& buffer, uint64_t now_ns, const ClockMap& clock) {
+// A thread's records are completed in the order of their launch, whatever their streams, so its
+// oldest unfinished one holds it up. Work that a fault cut short never finishes, and the fault
+// destroys timestamps in GPU memory.
+void Collect(Buffer& buffer, uint64_t now_ns, const ClockMap& clock,
+             std::set<std::thread::id>& held_up) {
   std::erase_if(buffer.unfinished, [&](const Unfinished& work) {
     const uint64_t fault_ns = work.context->fault_ns;
-    if (now_ns < work.end_ns || work.end_ns >= fault_ns) return false;
+    if (now_ns < work.end_ns || work.end_ns >= fault_ns) held_up.insert(work.thread);
+    if (held_up.contains(work.thread)) return false;
     if (work.times != nullptr && (state.pinned || now_ns < fault_ns)) {
       const uint64_t times[] = {clock(work.start_ns - state.lead_ns),
                                 clock(work.end_ns - state.lead_ns)};
@@ -92,10 +98,11 @@ void Deliver(Take take) {
   std::list<Buffer> ready;
   std::unique_lock lock(state.mutex);
   const uint64_t now_ns = NowNs();
+  std::set<std::thread::id> held_up;
   for (auto next = state.buffers.begin(); next != state.buffers.end();) {
     const auto buffer = next++;
     if (take == Take::kFull && !IsFull(*buffer)) continue;
-    Collect(*buffer, now_ns, clock);
+    Collect(*buffer, now_ns, clock, held_up);
     if (take != Take::kAll && !buffer->unfinished.empty()) continue;
     std::ranges::for_each(buffer->unfinished, MarkComplete);
     Retire(*buffer);
@@ -203,14 +210,16 @@ void Append(const void* record, const Placement* placement, size_t times_offset)
   buffer->used += bytes;
   --buffer->records_left;
   if (placement == nullptr) return;
-  buffer->unfinished.push_back({kind, IsEvery(state.untimed_every) ? nullptr : place + times_offset,
+  buffer->unfinished.push_back({std::this_thread::get_id(), kind,
+                                IsEvery(state.untimed_every) ? nullptr : place + times_offset,
                                 placement->context, placement->start_ns, placement->end_ns});
 }
 
 void CollectFinishedWork() {
   const ClockMap clock = ClientClock();
   const std::lock_guard lock(state.mutex);
-  for (Buffer& buffer : state.buffers) Collect(buffer, NowNs(), clock);
+  std::set<std::thread::id> held_up;
+  for (Buffer& buffer : state.buffers) Collect(buffer, NowNs(), clock, held_up);
 }
 
 void Flush(bool forced) {
