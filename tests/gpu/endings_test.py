@@ -67,7 +67,8 @@ class Endings(GpuCase):
 
     def test_hang_beside_work(self):
         trace = self.trace(example("scenes"), "hang", status=128 + signal.SIGALRM)
-        self.assert_kernel(trace, "inside", 1001, 0)
+        # CUPTI holds back the times of all that the thread launched after the stuck kernel.
+        self.assert_kernel(trace, "inside", 1001, 1000)
         (backlog,) = trace.process["backlogs"]
         self.assertEqual((backlog["oldest"], backlog["queued_names"]), ("nap", ["outside"]))
         (blocked,) = trace.process["blocked_threads"]
