@@ -32,7 +32,8 @@ WARPLINE_FLAGS = {
     "graphs": "--graph-trace graph",
     "torch": "--torch",
     "unstarted": "--profile-from-start off",
-    "stopped": "--duration 1ms",
+    "stopped": "env STORM_STOP=1",
+    "light-ev": "--mode light --timer events",
     "no-calls": "--profile-api-trace none",
 }
 
@@ -46,11 +47,11 @@ class Workload:
 
 
 WORKLOADS = {
-    "launch": Workload("storm launch 150000", "us a kernel", "warpline nsys light unstarted stopped"),
+    "launch": Workload("storm launch 150000", "us a kernel", "warpline nsys no-calls light light-ev unstarted stopped"),
     "threads": Workload("storm launch 30000 8", "us a kernel", "warpline nsys"),
     "graph": Workload("storm graph 2000", "us a kernel", "warpline nsys light graphs"),
     "small": Workload(
-        "train.py small", "ms a step", "warpline nsys kineto proton light", r"median (\S+)"
+        "train.py small", "ms a step", "warpline nsys kineto proton light torch", r"median (\S+)"
     ),
     "large": Workload("train.py large --steps 40", "ms a step", "warpline", r"median (\S+)"),
     "start": Workload("storm spin 1 1", "s a run", "warpline nsys", ""),
@@ -89,7 +90,7 @@ class Bench:
             return [find_nsys(), "profile", "-o", str(trace.with_suffix("")), *NSYS_FLAGS.split(), *job]
         return job if tool == "untraced" else [*job, "--peer", tool]
 
-    def run(self, workload: Workload, tool: str, samples: Samples) -> None:
+    def run(self, workload: Workload, tool: str, samples: Samples, retries: int = 2) -> None:
         with tempfile.TemporaryDirectory() as folder:
             trace = Path(folder) / "trace.wlt"
             command = ["taskset", "-c", self.cores, *self.command(workload, tool, trace)]
@@ -100,7 +101,11 @@ class Bench:
             # nsys fails where it has no importer, but only after the job has run and been recorded.
             recorded = tool != "nsys" or any(Path(folder).iterdir())
             if figure is None or not recorded or (job.returncode != 0 and tool != "nsys"):
-                sys.exit(f"overhead.py: {' '.join(command)} failed:\n{job.stderr[-2000:]}")
+                failure = f"overhead.py: {' '.join(command)} failed:\n{job.stdout}{job.stderr}"
+                if tool != "nsys" or retries == 0:
+                    sys.exit(failure)
+                print(failure, "Trying again.", file=sys.stderr)
+                return self.run(workload, tool, samples, retries - 1)
             samples.values.append(float(figure[1]) if workload.figure else seconds)
             if tool in WARPLINE_FLAGS:
                 samples.sizes = self.check(trace, tool)

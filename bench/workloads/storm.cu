@@ -3,6 +3,9 @@
 //   storm graph N              N replays of a 500-kernel graph
 //   storm spin N MICROS        N kernels of a known length, which time themselves
 // Prints "us_per_kernel X": wall time of the timed part, start-up and exit left out.
+// With STORM_STOP set, it calls cudaProfilerStop just before the timed part.
+#include <cuda_profiler_api.h>
+
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -57,6 +60,7 @@ int main(int argc, char** argv) {
     CHECK(cudaGraphLaunch(exec, streams[0]));
   }
   CHECK(cudaDeviceSynchronize());
+  if (std::getenv("STORM_STOP") != nullptr) CHECK(cudaProfilerStop());
 
   const auto start = std::chrono::steady_clock::now();
   long kernels = n;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "preload/cupti/hub.h"
+#include "preload/guard.h"
 
 namespace warpline::preload {
 namespace {
@@ -20,6 +21,12 @@ uint64_t WallClockNs() {
   clock_gettime(CLOCK_REALTIME, &now);
   return now.tv_sec * uint64_t{1'000'000'000} + now.tv_nsec;
 }
+
+// The guest's callbacks are the program's code, whose calls and look-ups the hooks must see.
+struct AsProgram {
+  bool was_inside = std::exchange(tls.in_tracer, false);
+  ~AsProgram() { tls.in_tracer = was_inside; }
+};
 
 // A record's times lie next to each other.
 struct TimeFields {
@@ -247,6 +254,7 @@ void Guest::Copy(const CUpti_Activity& record, uint32_t kind) {
 
 void Guest::RequestBuffer() {
   size_t max_records = 0;
+  const AsProgram as_program;
   if (request_ != nullptr) request_(&buffer_, &buffer_size_, &max_records);
   if (buffer_ == nullptr) buffer_size_ = 0;
 }
@@ -255,6 +263,7 @@ void Guest::RequestBuffer() {
 void Guest::HandOver() {
   if (buffer_used_ == 0) return;
   uint8_t* buffer = std::exchange(buffer_, nullptr);
+  const AsProgram as_program;
   complete_(nullptr, 0, buffer, std::exchange(buffer_size_, 0), std::exchange(buffer_used_, 0));
 }
 

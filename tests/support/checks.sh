@@ -44,5 +44,5 @@ census() {
   warpline info --json "$1" | python3 -c '
 import json, sys
 info = json.load(sys.stdin)
-print(info["kernels"], ",".join(str(process["rank"]) for process in info["processes"]))'
+print(info["kernels"], ",".join(str(process["rank"]) for process in info["processes"] if process["events"]))'
 }
