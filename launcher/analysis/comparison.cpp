@@ -15,6 +15,7 @@ namespace {
 
 // One run does not show how clocks and placement differ between runs, so noise has a floor.
 constexpr double kNoiseFloor = 0.02;
+constexpr double kNoiseFloorNs = 1000;
 constexpr double kStandardErrors = 3;
 
 // What each run's sums are divided by.
@@ -26,15 +27,16 @@ struct Units {
 Change ChangeOf(const std::string& name, const Amount& before, const Amount& after, Units units) {
   const double variance = before.variance / (units.before * units.before) +
                           after.variance / (units.after * units.after);
-  return {.name = name,
-          .before_ns = before.ns / units.before,
-          .after_ns = after.ns / units.after,
-          .before_count = static_cast<double>(before.count) / units.before,
-          .after_count = static_cast<double>(after.count) / units.after,
-          .noise_ns = before.count == 0 || after.count == 0
-                          ? 0
-                          : std::max(kStandardErrors * std::sqrt(variance),
-                                     kNoiseFloor * before.ns / units.before)};
+  return {
+      .name = name,
+      .before_ns = before.ns / units.before,
+      .after_ns = after.ns / units.after,
+      .before_count = static_cast<double>(before.count) / units.before,
+      .after_count = static_cast<double>(after.count) / units.after,
+      .noise_ns = before.count == 0 || after.count == 0
+                      ? 0
+                      : std::max(kStandardErrors * std::sqrt(variance),
+                                 std::max(kNoiseFloor * before.ns, kNoiseFloorNs) / units.before)};
 }
 
 std::vector<Change> ChangesOf(Amounts before, Amounts after, Units units) {

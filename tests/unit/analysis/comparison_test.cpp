@@ -47,6 +47,14 @@ TEST(Comparison, NoiseIsThreeStandardErrors) {
   EXPECT_FALSE(diff.gpu_time.beyond_noise());
 }
 
+TEST(Comparison, AMicrosecondIsNoise) {
+  Trace before;
+  Trace after;
+  Script(before).Kernel("k", 0, 5, 2);
+  Script(after).Kernel("k", 0, 5, 3);
+  EXPECT_FALSE(Diff(std::move(before), std::move(after)).kernels.at(0).beyond_noise());
+}
+
 TEST(Comparison, IsOfWholeRunsIfOneHasNoSteps) {
   const Comparison diff = Diff(Training({100}), Training({100, 100}, "other"));
   EXPECT_FALSE(diff.per_step);
