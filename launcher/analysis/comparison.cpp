@@ -14,8 +14,9 @@ namespace warpline {
 namespace {
 
 // One run does not show how clocks and placement differ between runs, so noise has a floor.
-constexpr double kNoiseFloor = 0.02;
-constexpr double kNoiseFloorNs = 1000;
+constexpr double kDriftShare = 0.02;
+constexpr double kDriftNsPerLaunch = 100;
+constexpr double kMinNoiseNs = 1000;
 constexpr double kStandardErrors = 3;
 
 // What each run's sums are divided by.
@@ -24,19 +25,23 @@ struct Units {
   double after = 1;
 };
 
-Change ChangeOf(const std::string& name, const Amount& before, const Amount& after, Units units) {
+double NoiseOf(const Amount& before, const Amount& after, Units units) {
+  if (before.count == 0 || after.count == 0) return 0;
   const double variance = before.variance / (units.before * units.before) +
                           after.variance / (units.after * units.after);
-  return {
-      .name = name,
-      .before_ns = before.ns / units.before,
-      .after_ns = after.ns / units.after,
-      .before_count = static_cast<double>(before.count) / units.before,
-      .after_count = static_cast<double>(after.count) / units.after,
-      .noise_ns = before.count == 0 || after.count == 0
-                      ? 0
-                      : std::max(kStandardErrors * std::sqrt(variance),
-                                 std::max(kNoiseFloor * before.ns, kNoiseFloorNs) / units.before)};
+  const double drift_ns =
+      kDriftShare * before.ns + kDriftNsPerLaunch * static_cast<double>(before.count);
+  return std::max(kStandardErrors * std::sqrt(variance),
+                  std::max(drift_ns, kMinNoiseNs) / units.before);
+}
+
+Change ChangeOf(const std::string& name, const Amount& before, const Amount& after, Units units) {
+  return {.name = name,
+          .before_ns = before.ns / units.before,
+          .after_ns = after.ns / units.after,
+          .before_count = static_cast<double>(before.count) / units.before,
+          .after_count = static_cast<double>(after.count) / units.after,
+          .noise_ns = NoiseOf(before, after, units)};
 }
 
 std::vector<Change> ChangesOf(Amounts before, Amounts after, Units units) {

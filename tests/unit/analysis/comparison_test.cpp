@@ -36,6 +36,7 @@ TEST(Comparison, IsPerStepWithoutTheFirst) {
   EXPECT_EQ(diff.kernels[0].name, "varying");
   EXPECT_TRUE(diff.kernels[0].beyond_noise());
   EXPECT_FALSE(diff.kernels[1].beyond_noise());
+  EXPECT_DOUBLE_EQ(diff.kernels[1].noise_ns, 2100);
   ASSERT_EQ(diff.ranges.size(), 1U);
   EXPECT_EQ(diff.ranges[0].name, "update");
   EXPECT_DOUBLE_EQ(diff.ranges[0].delta_ns(), 20'000);
