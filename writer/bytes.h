@@ -89,6 +89,18 @@ class Cursor {
     return 0;
   }
 
+  // The same, for a column where one byte and two are about equally likely.
+  [[gnu::always_inline]] uint64_t ShortVarint() {
+    if (size() < 2 || (at_[0] & at_[1] & 0x80) != 0) [[unlikely]] {
+      return Varint();
+    }
+    const uint64_t first = static_cast<uint8_t>(at_[0]);
+    const uint64_t second = static_cast<uint8_t>(at_[1]);
+    const uint64_t more = first >> 7;
+    at_ += 1 + more;
+    return (first & 0x7f) | ((second << 7) & (0 - more));
+  }
+
   std::string_view Bytes(uint64_t count) {
     if (count > size()) {
       Fail();

@@ -123,8 +123,14 @@ class RowCoder {
 // Expects the median of the last three values, so that one outlier costs only once.
 class Predictor {
  public:
+  // The one that is between the other two. Compilers turn min and max into branches here, and on
+  // noisy times those are mispredicted half the time.
   uint64_t Expected() const {
-    return static_cast<uint64_t>(std::max(std::min(a_, b_), std::min(std::max(a_, b_), c_)));
+    const int64_t ab = -static_cast<int64_t>(a_ < b_);
+    const int64_t bc = -static_cast<int64_t>(b_ < c_);
+    const int64_t ac = -static_cast<int64_t>(a_ < c_);
+    const int64_t a_or_c = a_ ^ ((a_ ^ c_) & ~(ab ^ ac));
+    return static_cast<uint64_t>(b_ ^ ((b_ ^ a_or_c) & (ab ^ bc)));
   }
 
   void See(uint64_t value) {

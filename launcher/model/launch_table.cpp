@@ -20,14 +20,38 @@ bool IsSettled(const PendingCall& call) {
   return call.role == Role::kOther || (call.answered && call.role != Role::kGraph);
 }
 
+using Iterator = std::vector<PendingCall>::iterator;
+
+// Both parts are sorted. Returns how many of the earlier calls had to move.
+size_t MergeIntoEarlier(Iterator first, Iterator later, Iterator last) {
+  if (later == last) return 0;
+  const auto moved =
+      std::ranges::upper_bound(first, later, later->correlation, {}, &PendingCall::correlation);
+  std::ranges::inplace_merge(moved, later, last, {}, &PendingCall::correlation);
+  return later - moved;
+}
+
+// Threads' calls come in sorted runs, of which each overlaps only the last few.
+void Sort(std::vector<PendingCall>& calls) {
+  constexpr size_t kMovesPerCall = 12;
+  size_t moves = 0;
+  for (auto run = calls.begin(); run != calls.end();) {
+    const auto end = std::ranges::is_sorted_until(run, calls.end(), {}, &PendingCall::correlation);
+    moves += MergeIntoEarlier(calls.begin(), run, end);
+    run = end;
+    if (moves > kMovesPerCall * calls.size()) {
+      std::ranges::stable_sort(calls, {}, &PendingCall::correlation);
+      return;
+    }
+  }
+}
+
 }  // namespace
 
 void LaunchTable::Add(std::vector<PendingCall>& calls, std::vector<PendingCall>& abandoned) {
   at_ = end_ = nullptr;
   if (calls.empty()) return;
-  if (!std::ranges::is_sorted(calls, {}, &PendingCall::correlation)) {
-    std::ranges::stable_sort(calls, {}, &PendingCall::correlation);
-  }
+  Sort(calls);
   recent_count_ += calls.size();
   recent_.emplace_front().swap(calls);
   while (recent_.size() > kMaxRecentBatches ||
@@ -44,11 +68,7 @@ void LaunchTable::Retire(const std::vector<PendingCall>& calls,
                          std::vector<PendingCall>& abandoned) {
   const auto before = static_cast<std::ptrdiff_t>(old_.size());
   std::ranges::remove_copy_if(calls, std::back_inserter(old_), IsSettled);
-  const auto added = old_.begin() + before;
-  if (added == old_.end()) return;
-  const auto first_later = std::ranges::upper_bound(old_.begin(), added, added->correlation, {},
-                                                    &PendingCall::correlation);
-  std::ranges::inplace_merge(first_later, added, old_.end(), {}, &PendingCall::correlation);
+  MergeIntoEarlier(old_.begin(), old_.begin() + before, old_.end());
   if (old_.size() < kMaxOldCalls) return;
 
   std::erase_if(old_, IsSettled);

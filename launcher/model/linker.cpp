@@ -35,6 +35,11 @@ Role RoleOf(const Call& call) {
   }
 }
 
+PendingCall EntryOf(const Call& call, Role role) {
+  return {call.start_ns, call.correlation, call.thread, call.tag,
+          call.kernel,   call.stream,      role,        false};
+}
+
 void AddWork(Batch& batch, Work work, const WorkShape& shape) {
   if (batch.shapes.empty() || batch.shapes.back() != shape) batch.shapes.push_back(shape);
   work.shape = static_cast<uint32_t>(batch.shapes.size() - 1);
@@ -81,11 +86,13 @@ void Linker::AddCalls(Batch& batch) {
     if (!MayCauseWork(call)) continue;
     if (last == nullptr || call.thread != last_thread)
       last = &last_calls_[last_thread = call.thread];
-    const PendingCall entry{call.start_ns, call.correlation, call.thread,  call.tag,
-                            call.kernel,   call.stream,      RoleOf(call), false};
-    if (last->correlation == call.correlation && MergeNested(batch, i, entry, *last)) continue;
-    *last = {call.correlation, entry.role, batch_number_, i, entries_.size()};
-    entries_.push_back(entry);
+    const Role role = RoleOf(call);
+    if (last->correlation == call.correlation &&
+        MergeNested(batch, i, EntryOf(call, role), *last)) {
+      continue;
+    }
+    *last = {call.correlation, role, call.start_ns, call.end_ns, batch_number_, i, entries_.size()};
+    entries_.emplace_back() = EntryOf(call, role);
   }
   std::vector<PendingCall> abandoned;
   table_.Add(entries_, abandoned);
@@ -95,6 +102,9 @@ void Linker::AddCalls(Batch& batch) {
 // A driver call shares its correlation with the runtime call around it, and the outer one wins.
 bool Linker::MergeNested(Batch& batch, size_t index, const PendingCall& entry, LastCall& last) {
   Call& call = batch.calls[index];
+  // Two launches one after the other are two, even if a faulty source gives them one id.
+  const bool is_apart = call.start_ns > last.end_ns || call.end_ns < last.start_ns;
+  if (is_apart && entry.role >= Role::kGraph && last.role >= Role::kGraph) return true;
   if (last.batch != batch_number_) return call.nested = last.role >= entry.role;
   PendingCall& kept = entries_[last.entry];
   PendingCall other = entry;
@@ -111,7 +121,7 @@ bool Linker::MergeNested(Batch& batch, size_t index, const PendingCall& entry, L
   return true;
 }
 
-bool Linker::LinkWork(Work& work) {
+inline bool Linker::LinkWork(Work& work) {
   PendingCall* const call = table_.Find(work.correlation);
   if (call == nullptr) return false;
   call->answered = true;

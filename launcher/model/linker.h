@@ -34,6 +34,8 @@ class Linker {
   struct LastCall {
     uint32_t correlation = 0;
     PendingCall::Role role = PendingCall::Role::kOther;
+    uint64_t start_ns = 0;
+    uint64_t end_ns = 0;
     uint64_t batch = 0;
     size_t call = 0;
     size_t entry = 0;

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "launcher/model/accountant.h"
+#include "launcher/model/cores.h"
 #include "launcher/model/linker.h"
 #include "launcher/model/trace.h"
 #include "launcher/util/progress.h"
@@ -16,6 +17,8 @@ namespace {
 
 // Each reader holds some tens of MiB at worst, and beyond this many the disk is the limit.
 constexpr size_t kMaxReaders = 16;
+
+std::atomic<size_t> readers = 0;  // Threads inside ForEachProcess.
 
 size_t UsableCores() {
   cpu_set_t cores;
@@ -95,6 +98,8 @@ class ProcessReader {
 
 }  // namespace
 
+bool AreAllCoresReading() { return std::max<size_t>(readers, 1) >= UsableCores(); }
+
 Account ReadProcess(Source& source, const std::function<void(const Batch&)>& handler,
                     const ReadOptions& options) {
   return ProcessReader(source, handler, options).Read();
@@ -113,12 +118,14 @@ void ForEachProcess(Trace& trace, const std::function<void(size_t index)>& visit
   std::exception_ptr failure;
   std::once_flag failed;
   const auto work = [&] {
+    ++readers;
     try {
       for (size_t index = next++; index < count; index = next++) visit(index);
     } catch (...) {
       next = count;
       std::call_once(failed, [&] { failure = std::current_exception(); });
     }
+    --readers;
   };
   std::vector<std::jthread> helpers;
   while (helpers.size() + 1 < std::min({count, UsableCores(), kMaxReaders})) {

@@ -7,27 +7,6 @@ namespace {
 
 using wlt::Cursor;
 
-// A section's strings as names of the process.
-class LocalNames {
- public:
-  LocalNames(Cursor strings, Names& names) {
-    while (!strings.empty() && ids_.size() <= 2 * wlt::kMaxChunkEvents) {
-      ids_.push_back(names.Intern(strings.Text()));
-    }
-    failed_ = strings.failed() || !strings.empty();
-  }
-
-  NameId operator()(NameId local) {
-    failed_ |= local >= ids_.size();
-    return failed_ ? 0 : ids_[local];
-  }
-  bool failed() const { return failed_; }
-
- private:
-  std::vector<NameId> ids_ = {0};
-  bool failed_;
-};
-
 template <typename Row, typename Take>
 bool DecodeRows(Cursor column, const Take& take) {
   wlt::RowCoder coder;
@@ -65,7 +44,8 @@ class TimeColumns {
  private:
   [[gnu::always_inline]] static uint64_t Take(wlt::Predictor& predictor, Cursor& low,
                                               Cursor& high) {
-    const uint64_t value = predictor.Expected() + wlt::UnZigZag(high.Varint() << 8 | low.Byte());
+    const uint64_t value =
+        predictor.Expected() + wlt::UnZigZag(high.ShortVarint() << 8 | low.Byte());
     predictor.See(value);
     return value;
   }
@@ -106,27 +86,28 @@ struct Site {
   wlt::SitePredictors predictors = {};
 };
 
-Call CallOf(const wlt::CallSite& site, const Names& names) {
+Call CallOf(const wlt::CallSite& site, std::string_view function) {
   return {.function = site.function,
           .kernel = site.kernel,
           .stream = site.stream,
           .thread = site.thread,
           .count = (site.flags & wlt::kRepeatedFlag) != 0 ? 0U : 1U,
           .result = site.result,
-          .kind = wlt::ClassifyCall(names[site.function]),
+          .kind = wlt::ClassifyCall(function),
           .captured = (site.flags & wlt::kCaptured) != 0,
           .unfinished = (site.flags & wlt::kUnfinishedFlag) != 0};
 }
 
 uint32_t CountOf(uint64_t repeats) { return std::min<uint64_t>(repeats, UINT32_MAX - 1) + 1; }
 
-bool DecodeCalls(const Section& section, SeriesStart series, LocalNames& local, const Names& names,
+bool DecodeCalls(const Section& section, SeriesStart series, LocalNames& local,
                  std::vector<Call>& calls) {
   std::vector<Site<Call>> sites;
   const bool has_sites = DecodeRows<wlt::CallSite>(section[wlt::kCallSites], [&](auto site) {
+    const std::string_view function = local.Text(site.function);
     site.function = local(site.function);
     site.kernel = local(site.kernel);
-    sites.push_back({CallOf(site, names)});
+    sites.push_back({CallOf(site, function)});
   });
   Cursor indexes = section[wlt::kCallSite];
   if (!has_sites || !series.IsPlausible(indexes)) return false;
@@ -236,6 +217,13 @@ Range RangeOf(const wlt::OpenRange& open) {
 
 }  // namespace
 
+LocalNames::LocalNames(Cursor strings, Names& names) {
+  while (!strings.empty() && ids_.size() <= 2 * size_t{wlt::kMaxChunkEvents}) {
+    ids_.push_back(names.Intern(texts_.emplace_back(strings.Text())));
+  }
+  failed_ = strings.failed() || !strings.empty();
+}
+
 bool DecodeOpen(const Section& section, Names& names, OpenEvents& open) {
   LocalNames local(section[wlt::kOpenStrings], names);
   const auto fix_range = [&](wlt::OpenRange& row) {
@@ -283,13 +271,12 @@ bool DecodeRanges(const Section& section, Names& names, Batch& batch) {
   return !indexes.failed() && !times.failed() && !local.failed();
 }
 
-bool DecodeMain(const Section& section, Names& names, Batch& batch) {
-  LocalNames local(section[wlt::kMainStrings], names);
+bool DecodeMain(const Section& section, LocalNames local, Batch& batch) {
   Cursor counts = section[wlt::kMainCounts];
   const SeriesStart calls(counts);
   const SeriesStart work(counts);
   const auto fix_end = [](auto& row) { row.end_ns = std::max(row.start_ns, row.end_ns); };
-  return DecodeCalls(section, calls, local, names, batch.calls) &&
+  return DecodeCalls(section, calls, local, batch.calls) &&
          DecodeWork(section, work, local, batch) &&
          DecodeList(section[wlt::kMigrations], batch.migrations, fix_end) &&
          DecodeList(section[wlt::kOverheads], batch.overheads, fix_end) &&
@@ -312,8 +299,9 @@ void AddAsUnfinished(const OpenEvents& open, const Process& process, Batch& batc
     range.unfinished = true;
   }
   for (const auto& [row, thread] : open.calls) {
-    Call& call = batch.calls.emplace_back(CallOf(
-        {row.function, row.kernel, row.stream, thread, row.result, row.flags}, process.names));
+    Call& call = batch.calls.emplace_back(
+        CallOf({row.function, row.kernel, row.stream, thread, row.result, row.flags},
+               process.names[row.function]));
     call.unfinished = row.end_ns == 0;  // One with an end is a run of polls.
     call.start_ns = row.start_ns;
     call.end_ns = std::max(row.start_ns, call.unfinished ? process.end_ns : row.end_ns);

@@ -11,6 +11,24 @@
 
 namespace warpline {
 
+// A section's strings as names of the process. Once it is made, it needs the process no more.
+class LocalNames {
+ public:
+  LocalNames(wlt::Cursor strings, Names& names);
+
+  NameId operator()(NameId local) {
+    failed_ |= local >= ids_.size();
+    return failed_ ? 0 : ids_[local];
+  }
+  std::string_view Text(NameId local) const { return local < texts_.size() ? texts_[local] : ""; }
+  bool failed() const { return failed_; }
+
+ private:
+  std::vector<NameId> ids_ = {0};
+  std::vector<std::string_view> texts_ = {""};
+  bool failed_;
+};
+
 // What went on past a chunk, with names from the process's table.
 struct OpenEvents {
   std::vector<wlt::OpenRange> ranges;
@@ -19,7 +37,8 @@ struct OpenEvents {
 
 bool DecodeOpen(const Section& section, Names& names, OpenEvents& open);
 bool DecodeRanges(const Section& section, Names& names, Batch& batch);
-bool DecodeMain(const Section& section, Names& names, Batch& batch);
+// `local` is made from the column wlt::kMainStrings.
+bool DecodeMain(const Section& section, LocalNames local, Batch& batch);
 
 // Lists them as going on past the batch.
 void AddAsOpen(const OpenEvents& open, Batch& batch);

@@ -7,6 +7,7 @@
 #include <future>
 #include <numeric>
 
+#include "launcher/model/cores.h"
 #include "launcher/util/text.h"
 #include "launcher/wlt/facts.h"
 
@@ -237,51 +238,62 @@ void WltSource::Load(size_t index, wlt::SectionId last, Loaded& loaded) const {
   }
 }
 
-bool WltSource::Decode(size_t index, const Sections& sections, wlt::SectionId last, Batch& batch) {
+bool WltSource::FinishDecoding(size_t index, Loaded& loaded) {
+  Batch& batch = loaded.batch;
   OpenEvents open;
-  if (!DecodeOpen(sections[wlt::kOpenSection], process_.names, open) ||
-      !DecodeRanges(sections[wlt::kRangeSection], process_.names, batch) ||
-      (last == wlt::kMainSection && !DecodeMain(sections[last], process_.names, batch))) {
-    return false;
-  }
-  batch.open_ranges.clear();
-  batch.open_calls.clear();
-  if (index + 1 == chunks_.size()) {
-    AddAsUnfinished(open, process_, batch);
+  if (loaded.is_usable && DecodeOpen(loaded.sections[wlt::kOpenSection], process_.names, open) &&
+      DecodeRanges(loaded.sections[wlt::kRangeSection], process_.names, batch)) {
+    batch.open_ranges.clear();
+    batch.open_calls.clear();
+    if (index + 1 == chunks_.size()) {
+      AddAsUnfinished(open, process_, batch);
+    } else {
+      AddAsOpen(open, batch);
+    }
   } else {
-    AddAsOpen(open, batch);
+    loaded.is_usable = false;
+    if (loaded.problem.empty()) loaded.problem = LostChunk(chunks_[index].entry);
   }
-  return true;
+  if (!loaded.problem.empty()) ReportDamage(paths_[chunks_[index].file], loaded.problem);
+  return loaded.is_usable;
 }
 
+// While the handler has one chunk, another thread decodes the next and loads the one after. Only
+// this thread touches the process's names, which the handler reads.
 void WltSource::ReadChunks(const std::vector<size_t>& indexes, wlt::SectionId last,
                            const std::function<void(Batch&)>& handler) {
   std::array<Loaded, 2> buffers;
-  const auto start_loading = [&](size_t i) {
+  const auto load = [&](size_t i) {
+    if (i < indexes.size()) Load(indexes[i], last, buffers[i % 2]);
+  };
+  const auto start_decoding = [&](size_t i) {
+    Loaded& loaded = buffers[i % 2];
+    const Section& main = loaded.sections[wlt::kMainSection];
     const bool is_big = last == wlt::kMainSection && i != 0 &&
                         chunks_[indexes[i]].entry.header.events >= kReadAheadEvents;
-    return std::async(is_big ? std::launch::async | std::launch::deferred : std::launch::deferred,
-                      [&, i] { Load(indexes[i], last, buffers[i % 2]); });
+    LocalNames local(loaded.is_usable ? main[wlt::kMainStrings] : wlt::Cursor(), process_.names);
+    return std::async(is_big && !AreAllCoresReading() ? std::launch::async | std::launch::deferred
+                                                      : std::launch::deferred,
+                      [&load, &loaded, &main, i, local = std::move(local)] {
+                        loaded.is_usable =
+                            loaded.is_usable && DecodeMain(main, local, loaded.batch);
+                        load(i + 1);
+                      });
   };
-  Batch batch;
   bool gave_unfinished = false;
-  std::future<void> loading;
-  if (!indexes.empty()) loading = start_loading(0);
+  load(0);
+  std::future<void> decoding;
+  if (!indexes.empty()) decoding = start_decoding(0);
   for (size_t i = 0; i < indexes.size(); ++i) {
-    loading.get();
-    if (i + 1 < indexes.size()) loading = start_loading(i + 1);
-    const ChunkRef& chunk = chunks_[indexes[i]];
-    Loaded& loaded = buffers[i % 2];
-    if (last != wlt::kMainSection) batch.Clear();
-    const bool is_good = loaded.is_usable && Decode(indexes[i], loaded.sections, last, batch);
-    if (!is_good && loaded.problem.empty()) loaded.problem = LostChunk(chunk.entry);
-    if (!loaded.problem.empty()) ReportDamage(paths_[chunk.file], loaded.problem);
+    decoding.get();
+    const bool is_good = FinishDecoding(indexes[i], buffers[i % 2]);
+    if (i + 1 < indexes.size()) decoding = start_decoding(i + 1);
     if (!is_good) continue;
     gave_unfinished = indexes[i] + 1 == chunks_.size();
-    handler(batch);
+    handler(buffers[i % 2].batch);
   }
   if (gave_unfinished) return;
-  batch.Clear();
+  Batch batch;
   AddAsUnfinished(unfinished_, process_, batch);
   if (!batch.empty()) handler(batch);
 }

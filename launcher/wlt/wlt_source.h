@@ -39,9 +39,9 @@ class WltSource : public Source {
     size_t file;  // Index into paths_.
     wlt::IndexEntry entry;
   };
-  using Sections = std::array<Section, wlt::kSectionCount>;
   struct Loaded {
-    Sections sections;
+    std::array<Section, wlt::kSectionCount> sections;
+    Batch batch;
     std::string problem;
     bool is_usable = false;
   };
@@ -52,7 +52,7 @@ class WltSource : public Source {
   std::vector<size_t> ChunksAround(const Selection& part) const;
   void ReadChunks(const std::vector<size_t>& indexes, wlt::SectionId last,
                   const std::function<void(Batch&)>& handler);
-  bool Decode(size_t index, const Sections& sections, wlt::SectionId last, Batch& batch);
+  bool FinishDecoding(size_t index, Loaded& loaded);
   void SetBounds();
 
   Process process_;

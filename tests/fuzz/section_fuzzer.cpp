@@ -10,7 +10,8 @@ void warpline::fuzz::Feed(std::string_view input) {
   test::MemorySource source;
   ApplyFacts(section.bytes(0), source.info);
   Names& names = source.info.names;
-  if (Batch batch; DecodeMain(section, names, batch)) source.batches.push_back(batch);
+  if (Batch batch; DecodeMain(section, {section[wlt::kMainStrings], names}, batch))
+    source.batches.push_back(batch);
   if (Batch batch; DecodeRanges(section, names, batch)) source.batches.push_back(batch);
   if (OpenEvents open; DecodeOpen(section, names, open)) {
     AddAsUnfinished(open, source.info, source.batches.emplace_back());

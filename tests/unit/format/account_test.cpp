@@ -102,6 +102,15 @@ TEST_F(Accounts, NestedCallsAreOneLaunchAndTheOuterWins) {
   EXPECT_EQ(read.all.work.at(0).launch_ns, 500U);
 }
 
+TEST_F(Accounts, LaunchesInARowAreNotNestedJustBecauseTheyShareAnId) {
+  AddLaunch(1);
+  AddLaunch(1);
+  AddWork(1);
+  AddWork(1);
+  EXPECT_EQ(Read().launches, 2U);
+  EXPECT_EQ(Read().kernels, 2U);
+}
+
 TEST_F(Accounts, WorkWaitsForACallThatIsStillBlocked) {
   AddWork(1);
   for (int i = 0; i < 5; ++i, NextBatch()) batch().open_calls = {1};
