@@ -3,6 +3,7 @@
 //   tests/viewer/run bench/viewer/measure.js PAGE.html
 
 import { statSync } from 'node:fs';
+import { pathToFileURL } from 'node:url';
 import { Viewer, launchBrowser } from '../../tests/viewer/browser.js';
 
 const LOADS = 5;
@@ -44,6 +45,19 @@ async function timeFrames({ length, frames }) {
 }
 
 /**
+ * Reads the CPU time of the page's main thread, which other load on the machine hardly changes.
+ * @param {import('playwright-core').Page} page
+ */
+async function cpuClock(page) {
+  const session = await page.context().newCDPSession(page);
+  await session.send('Performance.enable', { timeDomain: 'threadTicks' });
+  return async () => {
+    const { metrics } = await session.send('Performance.getMetrics');
+    return 1000 * metrics.find(({ name }) => name === 'ThreadTime').value;
+  };
+}
+
+/**
  * @param {string} what
  * @param {number} value
  * @param {number} target
@@ -63,13 +77,23 @@ function report(what, value, target, spread = '') {
  */
 async function measureLoads(browser, file) {
   const times = [];
+  const cpuTimes = [];
   for (let load = 0; load < LOADS; load++) {
-    const { page } = await Viewer.open(browser, file, SETTINGS);
-    times.push(await page.evaluate(() => performance.getEntriesByName('drawn')[0].startTime));
+    const page = await browser.newPage(SETTINGS);
+    const cpuMs = await cpuClock(page);
+    await page.goto(pathToFileURL(file).href);
+    const drawn = await page.waitForFunction(
+      () => performance.getEntriesByName('drawn')[0]?.startTime,
+      undefined,
+      { polling: 100 },
+    );
+    times.push(await drawn.jsonValue());
+    cpuTimes.push(await cpuMs());
     await page.close();
   }
   const range = `${Math.min(...times).toFixed(0)} to ${Math.max(...times).toFixed(0)}`;
-  report('First frame, ms (median)', quantile(times, 0.5), TARGETS.loadMs, range);
+  const cpu = `CPU ${quantile(cpuTimes, 0.5).toFixed(0)}`;
+  report('First frame, ms (median)', quantile(times, 0.5), TARGETS.loadMs, `${range}, ${cpu}`);
 }
 
 /**
@@ -78,15 +102,14 @@ async function measureLoads(browser, file) {
  */
 async function measureFrames(viewer, rows) {
   const { from, to } = await viewer.page.evaluate(() => window.warpline.state.kernels);
+  const cpuMs = await cpuClock(viewer.page);
   for (let length = to - from; length >= 10; length /= 10) {
+    const before = await cpuMs();
     const times = await viewer.page.evaluate(timeFrames, { length, frames: FRAMES });
+    const cpu = ((await cpuMs()) - before) / FRAMES;
+    const spread = `median ${quantile(times, 0.5).toFixed(1)}, mean CPU ${cpu.toFixed(1)}`;
     const what = `Frame, ms (95%), ${rows}, ${length.toExponential(0)} ns`;
-    report(
-      what,
-      quantile(times, 0.95),
-      TARGETS.frameMs,
-      `median ${quantile(times, 0.5).toFixed(1)}`,
-    );
+    report(what, quantile(times, 0.95), TARGETS.frameMs, spread);
   }
 }
 

@@ -147,7 +147,6 @@ struct RelativeJson {
 
   json operator()(const Digest& digest) const {
     return {{"span", (*this)(digest.span)},
-            {"kernels", (*this)(digest.kernels)},
             {"eventsPerBin", digest.events_per_bin},
             {"totals",
              {{"gpu", TotalsJson(digest.totals[kGpuGroup])},

@@ -124,7 +124,6 @@ enum Group : uint8_t { kGpuGroup, kCallGroup, kRangeGroup, kGroupCount };
 
 struct Digest {
   Extent span;  // A whole number of nanoseconds for each bin.
-  Extent kernels;
   std::vector<uint64_t> events_per_bin;
   std::array<std::map<uint32_t, Total>, kGroupCount> totals;  // By name.
   uint64_t events = 0;

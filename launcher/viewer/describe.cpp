@@ -19,6 +19,9 @@ std::string Labelled(const std::string& plain, const std::string& label) {
 
 void LabelRows(const Process& process, PageProcess& page) {
   page.title = ProcessTitle(process);
+  // A narrow column cuts off the end, and the rank is what tells a job's processes apart.
+  if (process.rank)
+    page.title = fmt::format("Rank {} · {}, pid {}", *process.rank, process.host, process.pid);
   page.note = process.property(wlt::property::kCommand);
   page.threads[process.pid] = "Main thread";
   for (const auto& [id, label] : process.thread_labels) {

@@ -143,11 +143,7 @@ class ProcessDigest {
 void MakeDigest(Trace& trace, const std::vector<Survey>& surveys, Contents& contents) {
   Digest& digest = contents.digest.emplace();
   uint64_t gpus = 0;
-  for (const Survey& survey : surveys) {
-    digest.kernels.Add(survey.kernels);
-    gpus += survey.devices.size();
-  }
-  if (digest.kernels.empty()) digest.kernels = contents.span;
+  for (const Survey& survey : surveys) gpus += survey.devices.size();
   const uint64_t count = std::clamp(kPoints / std::max<uint64_t>(gpus, 1), kFewestBins, kMostBins);
   const Bins bins{contents.span.from_ns, (contents.span.to_ns - contents.span.from_ns) / count + 1,
                   count};

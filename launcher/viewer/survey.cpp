@@ -37,7 +37,6 @@ void SurveyBatch(const Batch& batch, Survey& survey) {
   for (const Work& work : batch.work) {
     if (work.timed() && IsCompute(batch.shape_of(work))) kernels.Add({work.start_ns, work.end_ns});
   }
-  survey.kernels.Add(kernels);
   survey.settled_ns.push_back(kernels.from_ns);
 }
 

@@ -16,7 +16,6 @@ struct Survey {
   uint64_t events = 0;
   uint64_t varieties = 0;  // Distinct names and launch shapes, which cost far more than events.
   Extent span;
-  Extent kernels;
   std::set<uint32_t> devices;  // Those that did work.
   std::vector<Extent> capture_windows;
   std::vector<Extent> sample_windows;

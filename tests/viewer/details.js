@@ -41,6 +41,26 @@ export function details(test) {
     assert.equal(await between(), 1);
   });
 
+  test('graphs, memsets, migrations, marks and polls have theirs', async (open) => {
+    const viewer = await open('assorted');
+    assert.match(await viewer.text('#banner'), /Light mode/);
+    assert.ok((await viewer.labels()).includes('Context 2 · second'));
+    await viewer.page.keyboard.press('0');
+    for (const [row, time, label, text] of [
+      ['Stream 20', 4200 * US, 'Launched by', 'cuGraphLaunch · 300.0 µs'],
+      ['Memset', 5200 * US, 'Size', '1 KiB  (1,024 bytes)'],
+      ['Memcpy DtoH', 2500 * US, 'Bandwidth', '2.097 GB/s'],
+      ['NVTX', 3 * MS, 'name', 'here'],
+      ['Runtime API', 5500 * US, 'Calls', '500 polls, folded into one'],
+      ['Sampling', 5 * MS, 'Duration', '8.500 ms'],
+    ]) {
+      await viewer.click(row, time);
+      assert.equal((await viewer.details())[label], text);
+    }
+    await viewer.click('Driver API', 1100 * US);
+    assert.equal(await viewer.page.getByRole('button', { name: 'node · 500.0 µs' }).count(), 3);
+  });
+
   test('an NCCL call has its operation, size and communicator', async (open) => {
     const viewer = await open('hang');
     await viewer.click('NCCL', 1900 * US);

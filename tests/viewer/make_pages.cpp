@@ -117,6 +117,29 @@ Trace Shuffled() {
   return trace;
 }
 
+// Two contexts, a graph, a memset, unified memory, a mark, folded polls and a sample window.
+Trace Assorted() {
+  Trace trace;
+  ScriptedProcess job(trace, 100, 10 * kMs);
+  job.info().properties[wlt::property::kMode] = "light";
+  job.info().contexts[2] = {.label = "second"};
+  job.AddRange("", kMs / 2, 9 * kMs, "", RangeKind::kSampleWindow);
+  job.AddCall("cuGraphLaunch", kMs, 300 * kUs);
+  for (uint64_t node = 0; node < 3; ++node) {
+    job.AddWork({.name = job.Name("node"), .stream = 20, .graph = 4}, (2 + node) * kMs, 500 * kUs)
+        .context = 2;
+  }
+  job.AddCall("cudaMemsetAsync", 4 * kMs, 10 * kUs);
+  job.AddWork({.bytes = 1024, .stream = 7, .kind = WorkKind::kMemset}, 5 * kMs, 500 * kUs);
+  job.AddCall("cudaStreamQuery", 5 * kMs, kMs).count = 500;
+  job.AddRange("here", 3 * kMs, 3 * kMs, "", RangeKind::kMark);
+  job.batch().migrations.push_back({.start_ns = kEpochNs + 2 * kMs,
+                                    .end_ns = kEpochNs + 3 * kMs,
+                                    .value = 2 << 20,
+                                    .kind = wlt::MigrationKind::kDeviceToHost});
+  return trace;
+}
+
 Trace Empty() {
   Trace trace;
   const ScriptedProcess job(trace, 100, kMs);
@@ -141,6 +164,7 @@ int main(int count, char** arguments) try {
   write("hang", test::Hang());
   write("names", test::AwkwardNames());
   write("week", test::WeekLong());
+  write("assorted", test::Assorted());
   write("empty", test::Empty());
   return 0;
 } catch (const std::exception& error) {

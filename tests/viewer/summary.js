@@ -50,6 +50,7 @@ export function summary(test) {
 
   test('a trace that is too large keeps its exact summary and gives a command', async (open) => {
     const [digest, detailed] = [await open('digest'), await open('training')];
+    assertNear((await digest.view()).from, STEPS, MS);
     await detailed.page.keyboard.press('0');
     for (const tab of ['Calls', 'GPU work']) {
       const tables = [];

@@ -19,7 +19,7 @@ const LABEL_WIDTH = 34;
 /** A pixel that is nearly idle must still show, and more so with no neighbour to help it. */
 const FAINTEST = 0.35;
 const FAINTEST_ALONE = 0.8;
-const DIMMED = 0.22;
+const DIMMED = 0.3;
 
 /**
  * What a label adds to the name where there is room.
@@ -56,6 +56,7 @@ export class Bars {
     this.urgent = Uint8Array.from(state.trace.types, ({ error, kind, unfinished, untimed }) =>
       Number(Boolean(error || unfinished || untimed) || kind === 'mark'),
     );
+    this.anyUrgent = this.urgent.includes(1);
   }
 
   /** @param {PlacedLane[]} lanes */
@@ -75,7 +76,7 @@ export class Bars {
       const y = Math.round(top * ratio) / ratio;
       context.drawImage(this.#strips, 0, line, canvas.width, 1, 0, y, width, BAR_HEIGHT);
     });
-    for (const placed of lanes) this.#markUrgent(placed);
+    if (this.anyUrgent) for (const placed of lanes) this.#markUrgent(placed);
     for (const bar of this.#wide) this.#label(bar);
   }
 

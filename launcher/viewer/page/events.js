@@ -57,9 +57,9 @@ export function linkedFrom({ link }, event) {
  * @param {number} bucketCount
  * @returns {Uint32Array[]}
  */
-export function partition({ type, count }, bucketOfType, bucketCount) {
+export function partition({ type, count, typeCounts }, bucketOfType, bucketCount) {
   const next = new Uint32Array(bucketCount + 1);
-  for (let i = 0; i < count; i++) next[bucketOfType[type[i]] + 1]++;
+  bucketOfType.forEach((bucket, index) => (next[bucket + 1] += typeCounts[index]));
   next[0] = 0;
   for (let bucket = 0; bucket < bucketCount; bucket++) next[bucket + 1] += next[bucket];
   const all = new Uint32Array(next[bucketCount]);
@@ -69,14 +69,4 @@ export function partition({ type, count }, bucketOfType, bucketCount) {
     if (bucket !== NONE) all[next[bucket]++] = i;
   }
   return buckets;
-}
-
-/**
- * The time spent in each type of event.
- * @param {Trace} trace
- */
-export function timeByType({ types, type, start, end, count }) {
-  const times = new Float64Array(types.length);
-  for (let i = 0; i < count; i++) times[type[i]] += end[i] - start[i];
-  return times;
 }

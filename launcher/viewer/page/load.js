@@ -28,13 +28,15 @@ async function unpack(text) {
 /**
  * @param {Uint8Array} bytes
  * @param {number} offset
- * @param {Float64Array | Uint32Array | Int32Array} column
+ * @param {Float64Array | Uint32Array | Int32Array} column All zeros.
  * @returns {number} The offset after the column.
  */
 function readColumn(bytes, offset, column) {
   let tail = offset + column.length;
   for (let i = 0; i < column.length; i++) {
     let byte = bytes[offset + i];
+    // Most of the last column is zero, and memory that is never written costs nothing.
+    if (byte === 0) continue;
     let value = byte & 127;
     // Multiplied, because shifts stop at 32 bits.
     for (let scale = 128; byte > 127; scale *= 128) {
@@ -52,15 +54,17 @@ function unzigzag(code) {
 }
 
 /**
- * Turns gaps, durations and link steps into absolute values.
+ * Turns gaps, durations and link steps into absolute values, and tallies the types.
  * @param {Trace} trace
  * @param {number} first
  * @param {number} last
  */
-function accumulate({ start, end, link }, first, last) {
+function accumulate({ type, start, end, link, typeCounts, typeTimes }, first, last) {
   let time = 0;
   let target = 0;
   for (let i = first; i < last; i++) {
+    typeCounts[type[i]]++;
+    typeTimes[type[i]] += end[i];
     start[i] = time + unzigzag(start[i]);
     time = end[i] += start[i];
     link[i] = link[i] === 0 ? -1 : (target += unzigzag(link[i] - 1));
@@ -85,6 +89,8 @@ export async function loadTrace(contentsText, eventsText) {
     type: new Uint32Array(count),
     link: new Int32Array(count),
     value: new Float64Array(count),
+    typeCounts: new Uint32Array(contents.types.length),
+    typeTimes: new Float64Array(contents.types.length),
   };
   let offset = 0;
   let first = 0;

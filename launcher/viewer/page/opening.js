@@ -3,7 +3,7 @@
 
 import { isGpuWork, isTimedCompute } from './events.js';
 
-/** @import { Span, Trace } from './schema.js' */
+/** @import { Digest, Span, Trace } from './schema.js' */
 
 const BINS = 2048;
 const CORE_SHARE = 0.9;
@@ -59,7 +59,7 @@ function densestRun(bins) {
     const shorter = bins[high].to - bins[low].from < bins[last].to - bins[first].from;
     if (weight >= CORE_SHARE && shorter) [first, last] = [low, high];
   }
-  let to = Math.max(...bins.slice(first, last + 1).map((bin) => bin.to));
+  let to = bins.slice(first, last + 1).reduce((end, bin) => Math.max(end, bin.to), -Infinity);
   let { from } = bins[first];
   for (const bin of bins.slice(last + 1)) {
     if (bin.from - to <= GAP_SHARE * (to - from)) to = Math.max(to, bin.to);
@@ -88,11 +88,28 @@ function withNeighbours({ types, count, type, start, end }, core) {
 }
 
 /**
+ * The same from the overview, for a trace whose events were left out.
+ * @param {Trace} trace
+ * @param {Digest} digest
+ */
+function binBusyTime({ processes }, { span, eventsPerBin }) {
+  const width = (span.to - span.from) / eventsPerBin.length;
+  const curves = processes.flatMap(({ devices }) => Object.values(devices).map((it) => it.busy));
+  const times = eventsPerBin.map((_, bin) => curves.reduce((sum, it) => sum + (it?.[bin] ?? 0), 0));
+  const total = times.reduce((sum, time) => sum + time, 0);
+  return times
+    .map((time, bin) => {
+      const from = span.from + bin * width;
+      return { from, to: from + width, weight: time / total };
+    })
+    .filter((bin) => bin.weight > 0);
+}
+
+/**
  * @param {Trace} trace
  * @returns {Span}
  */
 export function kernelSpan(trace) {
-  if (trace.digest) return trace.digest.kernels;
-  const bins = binKernels(trace);
+  const bins = trace.digest ? binBusyTime(trace, trace.digest) : binKernels(trace);
   return bins.length > 0 ? withNeighbours(trace, densestRun(bins)) : trace.span;
 }

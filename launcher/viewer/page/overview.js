@@ -39,6 +39,10 @@ export class Overview {
       const cursors = { from: 'ew-resize', to: 'ew-resize', inside: 'grab', outside: 'crosshair' };
       if (buttons === 0) canvas.style.cursor = cursors[this.#partAt(offsetX)];
     });
+    canvas.addEventListener('lostpointercapture', () => {
+      this.#dragging = false;
+      this.requestDraw();
+    });
     canvas.addEventListener('dblclick', () => state.view.fit(state.trace.span));
   }
 
@@ -116,8 +120,6 @@ export class Overview {
         else view.show({ from: Math.min(fixed, time), to: Math.max(fixed, time) });
       },
       () => {
-        this.#dragging = false;
-        this.requestDraw();
         const half = view.length / 2;
         if (!moved) view.fit({ from: began - half, to: began + half }, { margin: 0 });
       },

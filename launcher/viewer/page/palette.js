@@ -35,11 +35,8 @@ export class Palette {
   /** @type {Map<number, number>} */
   #kernelColors = new Map();
 
-  /**
-   * @param {Trace} trace
-   * @param {Float64Array} typeTimes
-   */
-  constructor({ types }, typeTimes) {
+  /** @param {Trace} trace */
+  constructor({ types, typeTimes }) {
     /** @type {Map<number, number>} */
     const times = new Map();
     types.forEach((type, index) => {

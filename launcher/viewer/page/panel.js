@@ -25,7 +25,7 @@ function shareInside(parts, { from, to }) {
 
 /** @param {State} state */
 function describeFocus({ trace, tree, focus, ruler }) {
-  const span = trace.digest?.kernels ?? focus;
+  const span = trace.digest ? trace.span : focus;
   const gpus = tree.gpus.flatMap((row) => row.busy);
   const busy = gpus.reduce((sum, gpu) => sum + gpu.busyShare(span), 0) / gpus.length;
   const scope = trace.digest ? 'Whole trace' : ruler ? 'Measured span' : 'Visible span';

@@ -69,7 +69,7 @@ export class Row {
   }
 
   get height() {
-    if (this.role === 'gpu') return 32;
+    if (this.role === 'gpu') return this.trace.digest ? 64 : 32;
     if (this.role === 'process') return 26;
     return Math.max(1, this.lanes.length) * LANE_HEIGHT + 2 * ROW_PADDING;
   }

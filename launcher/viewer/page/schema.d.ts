@@ -134,7 +134,6 @@ export interface Total {
 /** Stands in for the events of a trace that has too many. */
 export interface Digest {
   span: Span;
-  kernels: Span;
   eventsPerBin: number[];
   totals: Record<Group, Total[]>;
   events: number;
@@ -166,4 +165,7 @@ export interface Trace extends Contents {
   link: Int32Array;
   /** Bytes, folded calls, a graph node, a sequence number or GPU time, by kind. */
   value: Float64Array;
+  /** By type: how many events have it, and how long they take in all. */
+  typeCounts: Uint32Array;
+  typeTimes: Float64Array;
 }

@@ -1,4 +1,4 @@
-import { NONE, linkedFrom, spanOf, timeByType } from './events.js';
+import { NONE, linkedFrom, spanOf } from './events.js';
 import { kernelSpan } from './opening.js';
 import { Palette } from './palette.js';
 import { Tree } from './tree.js';
@@ -26,10 +26,9 @@ export class State {
 
   /** @param {Trace} trace */
   constructor(trace) {
-    const typeTimes = timeByType(trace);
     this.trace = trace;
-    this.tree = new Tree(trace, typeTimes);
-    this.palette = new Palette(trace, typeTimes);
+    this.tree = new Tree(trace);
+    this.palette = new Palette(trace);
     this.kernels = kernelSpan(trace);
     this.view = new Viewport(trace.span, () => this.announce('view'));
     this.view.fit(this.kernels, { glide: false });

@@ -30,11 +30,11 @@ function rangeRow(parent, domain, note) {
 }
 
 export class Tree {
-  /**
-   * @param {Trace} trace
-   * @param {Float64Array} typeTimes
-   */
-  constructor(trace, typeTimes) {
+  /** @type {(Row | undefined)[]} By type, until the first of them is shown and all are filled. */
+  #kernelRows;
+
+  /** @param {Trace} trace */
+  constructor(trace) {
     this.trace = trace;
     this.root = new Row(trace, undefined, '');
     this.processes = trace.processes.map(({ title, note }, process) => {
@@ -59,7 +59,7 @@ export class Tree {
     this.homes = trace.types.map((type) => this.#homeOf(type));
     this.#fill(this.homes);
     this.#fill(trace.types.map((type) => this.#mergedRowOf(type)));
-    this.#addKernelRows(typeTimes);
+    this.#kernelRows = this.#addKernelRows();
     this.#addBusyTimes();
     this.#arrange();
     /** Every row, folded away or not. A link names rows by their index here. */
@@ -73,6 +73,10 @@ export class Tree {
   }
 
   layOut() {
+    if (this.#kernelRows.some((row) => row?.parent?.folded === false)) {
+      this.#fill(this.#kernelRows);
+      this.#kernelRows = [];
+    }
     this.shown = this.root.descendants((row) => !row.folded);
     this.height = 0;
     for (const row of this.shown) {
@@ -155,24 +159,27 @@ export class Tree {
   }
 
   /** @param {(Row | undefined)[]} rowOfType */
-  #fill(rowOfType) {
+  #eventsByRow(rowOfType) {
     const rows = [...new Set(rowOfType)].filter((row) => row !== undefined);
     const numbers = new Map(rows.map((row, number) => [row, number]));
     const buckets = Int32Array.from(rowOfType, (row) => (row && numbers.get(row)) ?? NONE);
-    partition(this.trace, buckets, rows.length).forEach((events, i) => (rows[i].events = events));
+    const lists = partition(this.trace, buckets, rows.length);
+    return new Map(rows.map((row, number) => [row, lists[number]]));
   }
 
-  /**
-   * Under Compute, a row for each kernel, the longest first.
-   * @param {Float64Array} times
-   */
-  #addKernelRows(times) {
+  /** @param {(Row | undefined)[]} rowOfType */
+  #fill(rowOfType) {
+    for (const [row, events] of this.#eventsByRow(rowOfType)) row.events = events;
+  }
+
+  /** Under Compute, a row for each kernel, the longest first. */
+  #addKernelRows() {
     const { trace } = this;
     const rowOfType = trace.types.map((type, index) => {
       if (!isTimedCompute(type)) return undefined;
       const { short, full } = trace.names[type.name];
       const row = this.#mergedRowOf(type)?.child(`${type.name}`, short, { hint: full });
-      if (row) row.order -= times[index];
+      if (row) row.order -= trace.typeTimes[index];
       return row;
     });
     for (const compute of new Set(rowOfType.map((row) => row?.parent))) {
@@ -183,7 +190,7 @@ export class Tree {
         row.maxLanes = MERGED_LANES;
       }
     }
-    this.#fill(rowOfType);
+    return rowOfType;
   }
 
   #addBusyTimes() {
@@ -191,12 +198,7 @@ export class Tree {
     const gpuOfType = trace.types.map((type) =>
       isTimedCompute(type) ? this.#gpuRow(type.process, type.device ?? 0) : undefined,
     );
-    this.#fill(gpuOfType);
-    for (const gpu of new Set(gpuOfType)) {
-      if (!gpu) continue;
-      gpu.busy = [unionOf(trace, gpu.events)];
-      gpu.events = new Uint32Array();
-    }
+    for (const [gpu, events] of this.#eventsByRow(gpuOfType)) gpu.busy = [unionOf(trace, events)];
     trace.processes.forEach(({ devices }, process) => {
       for (const [device, { busy }] of Object.entries(devices)) {
         if (!busy || !trace.digest) continue;

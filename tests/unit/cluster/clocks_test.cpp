@@ -3,8 +3,11 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <nlohmann/json.hpp>
 #include <random>
 
+#include "launcher/wlt/export.h"
+#include "tests/support/harness.h"
 #include "tests/support/scripted_process.h"
 
 namespace warpline::test {
@@ -152,6 +155,27 @@ TEST(Clocks, DoesNotTrustOperationsThatRanksLeaveAtDifferentTimes) {
   EXPECT_EQ(clocks.at(1).basis, Basis::kWallClock);
   EXPECT_EQ(trace.sources[1]->process().start_ns, kEpochNs + 5'000'000);
   EXPECT_NE(DescribeClocks(clocks).find("error is unknown"), std::string::npos);
+}
+
+TEST(Clocks, ReadingCommandsAlignAndInfoSaysHowWell) {
+  Trace recorded;
+  AddRank(recorded, {"a"});
+  AddRank(recorded, {"b", -2'000'000'000, 10});
+  const ScratchFolder folder;
+  ExportWlt(recorded, folder / "job.wlt");
+  const Trace cut = OpenTrace({folder / "job.wlt"}, {.from = "5s", .to = "5.1s"});
+  for (const auto& source : cut.sources) {
+    const std::vector<Work> work = WorkOf(*source);
+    ASSERT_EQ(work.size(), 1);
+    EXPECT_EQ((work[0].start_ns - kEpochNs) / kStepNs, 50);
+    EXPECT_LT(WorstMiss(*source), 2 * kJitterNs);
+  }
+  EXPECT_NE(Warpline({"info", folder / "job.wlt"}).out.find("aligned with a's by NCCL collectives"),
+            std::string::npos);
+  const auto clock =
+      nlohmann::json::parse(Warpline({"info", "--json", folder / "job.wlt"}).out)["clocks"][1];
+  EXPECT_NEAR(clock["offset_ns"].get<double>(), 2e9, 2 * kJitterNs);
+  EXPECT_GT(clock["error_ns"].get<double>(), 0);
 }
 
 TEST(Clocks, ReadsLittle) {

@@ -3,8 +3,11 @@
 #include <gtest/gtest.h>
 
 #include <csignal>
+#include <nlohmann/json.hpp>
 
 #include "launcher/cluster/collectives.h"
+#include "launcher/wlt/export.h"
+#include "tests/support/harness.h"
 #include "tests/support/scripted_process.h"
 
 namespace warpline::test {
@@ -167,6 +170,21 @@ TEST(Stalls, ReportsAReceiveThatNobodyAnswers) {
   ASSERT_EQ(stalls.size(), 1);
   EXPECT_EQ(stalls[0].peer, 1);
   EXPECT_EQ(stalls[0].waiting.at(0).operation, "ncclRecv");
+}
+
+TEST(Stalls, InfoReportsThemExceptInACut) {
+  Trace trace;
+  for (uint32_t rank = 0; rank < 3; ++rank) AddRank(trace, rank, 3, 7, rank == 1 ? 0 : 1);
+  const ScratchFolder folder;
+  const std::string path = folder / "job.wlt";
+  ExportWlt(trace, path);
+  EXPECT_PRED2(Has, Warpline({"info", path}).out, "ranks 0,2 wait in ncclAllReduce #7");
+  const auto stall =
+      nlohmann::json::parse(Warpline({"info", "--json", path}).out)["nccl_stalls"][0];
+  EXPECT_EQ(stall["sequence"], 7);
+  EXPECT_EQ(stall["waiting"].size(), 2);
+  EXPECT_EQ(stall["never_entered"][0]["rank"], 1);
+  EXPECT_FALSE(Has(Warpline({"info", path, "--from", "7.9ms"}).out, "NCCL"));
 }
 
 TEST(Stalls, StaysQuietWhenNothingWaits) {
