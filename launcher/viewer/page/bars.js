@@ -16,10 +16,21 @@ import { Scale, contextOf } from './surface.js';
 
 export const BAR_HEIGHT = LANE_HEIGHT - 1;
 const LABEL_WIDTH = 34;
+const ELLIPSIS_WIDTH = 8;
 /** A pixel that is nearly idle must still show, and more so with no neighbour to help it. */
-const FAINTEST = 0.35;
+const FAINTEST = 0.45;
 const FAINTEST_ALONE = 0.8;
 const DIMMED = 0.3;
+
+/**
+ * Without the prefix that all bars in the row share.
+ * @param {EventType} type
+ * @param {string} name
+ */
+function labelOf({ kind, error }, name) {
+  if (error) return `✕ ${name}: ${error}`;
+  return kind === 'kernel' ? name : name.replace(/^(Memcpy |nccl|aten::)/, '');
+}
 
 /**
  * What a label adds to the name where there is room.
@@ -164,13 +175,13 @@ export class Bars {
   #label({ event, left, right, top, dim }) {
     const { trace, palette } = this.state;
     const type = trace.types[trace.type[event]];
-    let text = trace.names[type.name].short;
-    if (type.kind === 'copy' || type.collective) text = text.replace(/^(Memcpy |nccl)/, '');
-    if (type.error) text = `✕ ${text}: ${type.error}`;
+    const text = labelOf(type, trace.names[type.name].short);
     const room = right - left - 7;
     const longer = text + suffixOf(type, trace.value[event]);
-    const fitted =
-      longer !== text && this.#fit(longer, room) === longer ? longer : this.#fit(text, room);
+    // The end of "layers.3.linear1" or "step 12" says more than its start.
+    const keepsEnd =
+      (type.kind === 'range' || type.kind === 'projection') && /\w\.\w| \d+$/.test(text);
+    const fitted = this.#fit(longer, room) === longer ? longer : this.#fit(text, room, keepsEnd);
     const ink = isDark(palette.byType[trace.type[event]]) ? '#fff' : '#14181f';
     this.surface.write(dim ? this.surface.ink.faint : ink, fitted, left + 4, top + BAR_HEIGHT / 2);
   }
@@ -180,18 +191,19 @@ export class Bars {
    * @param {string} text
    * @param {number} room
    */
-  #fit(text, room) {
-    let [used, length, lengthWithEllipsis] = [0, 0, 0];
-    for (const letter of text) {
+  #fit(text, room, keepsEnd = false) {
+    let [used, length, kept] = [0, 0, 0];
+    for (const letter of keepsEnd ? [...text].reverse() : text) {
       let width = this.#letterWidths.get(letter);
       if (width === undefined) {
         width = this.surface.context.measureText(letter).width;
         this.#letterWidths.set(letter, width);
       }
       used += width;
-      if (used > room) return `${text.slice(0, lengthWithEllipsis)}…`;
+      if (used > room)
+        return keepsEnd ? `…${text.slice(text.length - kept)}` : `${text.slice(0, kept)}…`;
       length += letter.length;
-      if (used <= room - 8) lengthWithEllipsis = length;
+      if (used <= room - ELLIPSIS_WIDTH) kept = length;
     }
     return text;
   }

@@ -1,6 +1,6 @@
 // Decides which rows there are, and which events each shows.
 
-import { NONE, isTimedCompute, partition } from './events.js';
+import { NONE, isGpuWork, isTimedCompute, partition } from './events.js';
 import { formatShare } from './format.js';
 import { fromBins, unionOf } from './intervals.js';
 import { Row } from './row.js';
@@ -9,6 +9,8 @@ import { Row } from './row.js';
 
 const OPEN_PROCESSES = 4;
 const OPEN_THREADS = 8;
+/** Libraries set themselves up on streams that they never use again. */
+const IDLE_STREAM_SHARE = 0.01;
 const MERGED_LANES = 8;
 /** @type {Record<string, string>} */
 const DOMAIN_LABELS = {
@@ -62,6 +64,7 @@ export class Tree {
     this.#kernelRows = this.#addKernelRows();
     this.#addBusyTimes();
     this.#arrange();
+    this.#foldIdleStreams();
     /** Every row, folded away or not. A link names rows by their index here. */
     this.rows = this.root.descendants();
     for (const row of this.rows) row.foldedAtFirst = row.folded;
@@ -207,6 +210,23 @@ export class Tree {
       const row = this.processes[process];
       row.busy = row.children.flatMap((child) => child.busy);
     });
+  }
+
+  #foldIdleStreams() {
+    const { types, typeTimes } = this.trace;
+    /** @type {Map<Row, number>} */
+    const times = new Map();
+    types.forEach((type, index) => {
+      if (!isGpuWork(type) || type.untimed) return;
+      for (const row of [this.homes[index], this.processes[type.process]]) {
+        times.set(row, (times.get(row) ?? 0) + typeTimes[index]);
+      }
+    });
+    for (const [row, time] of times) {
+      const total = times.get(this.processes[row.process]) ?? 0;
+      const hasTrouble = row.children.some((child) => child.order < 0);
+      if (time < IDLE_STREAM_SHARE * total && !hasTrouble) row.folded = true;
+    }
   }
 
   #arrange() {
