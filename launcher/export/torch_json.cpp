@@ -31,7 +31,9 @@ std::string Quote(std::string_view text) { return nlohmann::json(ValidUtf8(text)
 struct Place {
   uint32_t pid;
   uint32_t tid;
-  auto operator<=>(const Place&) const = default;
+  bool operator<(const Place& other) const {
+    return std::pair(pid, tid) < std::pair(other.pid, other.tid);
+  }
 };
 
 enum class RowKind : uint8_t { kStream, kMigrations, kPolls, kRanges, kOverhead };
@@ -209,8 +211,8 @@ class JsonExporter {
   static uint32_t StreamNumber(const WorkShape& shape) { return std::max(shape.stream, 1U); }
 
   static std::string ShapeArguments(const WorkShape& shape) {
-    const std::string where = fmt::format(R"("device":{},"context":{},"stream":{})", shape.device,
-                                          shape.context, StreamNumber(shape));
+    std::string where = fmt::format(R"("device":{},"context":{},"stream":{})", shape.device,
+                                    shape.context, StreamNumber(shape));
     if (shape.kind == WorkKind::kGraph) return where;
     if (shape.kind != WorkKind::kKernel) return fmt::format("{},\"bytes\":{}", where, shape.bytes);
     return fmt::format(

@@ -72,9 +72,9 @@ class Reporter {
     std::optional<EventList> list;
     if (sums_up()) summary = Summarize(trace_, options_.summary_per_gpu);
     if (lists()) list.emplace(trace_.sources, list_style_);
-    const std::vector<Account> accounts = summary ? summary->accounts
-                                          : list  ? list->accounts()
-                                                  : std::vector<Account>();
+    std::vector<Account> accounts = summary ? summary->accounts
+                                    : list  ? list->accounts()
+                                            : std::vector<Account>();
 
     if (const std::string faults = Faults(accounts); !faults.empty()) Remark(faults + "\n");
     if (list) list->PrintTable(print_);
@@ -169,9 +169,9 @@ class Reporter {
                           {.tag_calls = [&](Batch& batch) { ranges.Tag(batch); }});
     }
     if (lists()) list.emplace(std::span(&source, 1), list_style_);
-    const Account account = summary ? summary->accounts.front()
-                            : list  ? list->accounts().front()
-                                    : Account();
+    Account account = summary ? summary->accounts.front()
+                      : list  ? list->accounts().front()
+                              : Account();
 
     const bool by_pid = options_.live || trace_.sources.size() > 1;
     const std::string prefix = by_pid ? fmt::format("=={}== ", process.pid) : "======== ";

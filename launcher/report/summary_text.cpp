@@ -108,11 +108,10 @@ class SummaryPrinter {
   }
 
   void AddWork(const Entries& work, double base_ns, const std::string& where, bool estimated) {
-    Ranking kernels = Rank(work);
-    const auto copies = std::ranges::stable_partition(
-        kernels, [](const auto* named) { return !named->second.moves_memory(); });
-    const Ranking moves(copies.begin(), copies.end());
-    kernels.erase(copies.begin(), copies.end());
+    Ranking kernels;
+    Ranking moves;
+    for (const auto* named : Rank(work))
+      (named->second.moves_memory() ? moves : kernels).push_back(named);
     if (estimated) {
       AddEstimates(kernels, base_ns);
       AddCopies("Copies and memsets, samples only", moves, 0);

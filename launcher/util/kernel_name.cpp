@@ -172,7 +172,7 @@ std::string FirstTemplateName(std::string_view mangled) {
 
 std::string ShortKernelName(const std::string& name) {
   if (!name.starts_with("_Z")) return name;
-  const std::string full = Demangle(name);
+  std::string full = Demangle(name);
   if (full == name) return FirstTemplateName(name);
 
   Pieces words = SplitOutside(full, " ");
