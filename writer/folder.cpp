@@ -74,12 +74,6 @@ std::optional<T> ReadStart(const std::string& path) {
   return length == sizeof(value) ? std::optional(value) : std::nullopt;
 }
 
-std::string ProcessPrefix(std::string host, uint32_t pid) {
-  std::ranges::replace_if(
-      host, [](unsigned char c) { return c >= 0x80 || (std::isalnum(c) == 0 && c != '-'); }, '_');
-  return host + "." + std::to_string(pid) + ".";
-}
-
 void MarkReplaced(std::map<std::string, ImageFiles>& images) {
   // Stems sort by host, pid and start.
   ImageFiles* before = nullptr;
@@ -105,6 +99,12 @@ bool IsRunning(const ImageFiles& image, const FileHeader& header) {
 }
 
 }  // namespace
+
+std::string ProcessPrefix(std::string host, uint32_t pid) {
+  std::ranges::replace_if(
+      host, [](unsigned char c) { return c >= 0x80 || (std::isalnum(c) == 0 && c != '-'); }, '_');
+  return host + "." + std::to_string(pid) + ".";
+}
 
 std::string StemOf(const FileHeader& header) {
   return ProcessPrefix(PaddedText(header.host), header.pid) + std::to_string(header.start_ns);

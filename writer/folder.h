@@ -39,7 +39,8 @@ void RecordEnding(const std::string& folder, uint32_t pid, int wait_status);
 inline constexpr char kLiveSuffix[] = ".live";
 inline constexpr char kEndingSuffix[] = ".end";
 
-// HOST.PID.START
+// "HOST.PID." and "HOST.PID.START".
+std::string ProcessPrefix(std::string host, uint32_t pid);
 std::string StemOf(const FileHeader& header);
 std::string SegmentPath(const std::string& path_stem, uint32_t number);
 

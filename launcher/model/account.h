@@ -25,6 +25,8 @@ struct StreamBacklog {
   uint64_t since_ns = 0;
   uint64_t queued = 0;                    // Launches behind it,
   std::vector<std::string> queued_names;  // and the first few different names among them.
+  // If not empty, `oldest` may have finished: its times wait for this kernel of another stream.
+  std::string held_behind = {};
 };
 
 struct BlockedThread {

@@ -141,6 +141,14 @@ std::string FaultBanner(const Process& process, const Account& account) {
 std::string HangReport(const Process& process, const Account& account) {
   std::string text;
   for (const StreamBacklog& backlog : account.backlogs) {
+    if (!backlog.held_behind.empty()) {
+      text +=
+          fmt::format("{}: {}{} may have finished: CUPTI holds the times back behind {}\n",
+                      StreamText(process, backlog.stream), KernelText(backlog.oldest),
+                      backlog.queued == 0 ? "" : " and " + FormatCount(backlog.queued) + " more",
+                      KernelText(backlog.held_behind));
+      continue;
+    }
     text += fmt::format("{}: {} unfinished {}", StreamText(process, backlog.stream),
                         KernelText(backlog.oldest), Since(process, backlog.since_ns));
     text += backlog.queued == 0

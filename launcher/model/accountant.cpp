@@ -87,7 +87,7 @@ void Accountant::AddWork(const Batch& batch) {
     if (!work.timed()) [[unlikely]] {
       const WorkShape& shape = batch.shape_of(work);
       ++(shape.kind == WorkKind::kKernel ? account_.untimed_kernels : untimed_others_);
-      streams_.AddUntimed(shape, order_ns, work.start_ns);
+      streams_.AddUntimed(shape, order_ns, work.start_ns, work.thread);
       continue;
     }
     ShapeTimes& times = shape_times_[work.shape];
@@ -105,8 +105,8 @@ void Accountant::AddWork(const Batch& batch) {
   }
 }
 
-void Accountant::AddGraphWithoutWork(uint32_t stream, uint64_t launch_ns) {
-  streams_.AddUntimed({.stream = stream, .kind = WorkKind::kGraph}, launch_ns, 0);
+void Accountant::AddGraphWithoutWork(uint32_t stream, uint64_t launch_ns, uint32_t thread) {
+  streams_.AddUntimed({.stream = stream, .kind = WorkKind::kGraph}, launch_ns, 0, thread);
 }
 
 Account Accountant::Finish() {
@@ -118,7 +118,7 @@ Account Accountant::Finish() {
   for (const auto& [key, failed] : failures_) account_.errors.push_back(failed);
   std::ranges::stable_sort(account_.errors, {}, &FailedCalls::first_ns);
   if (fault_call_) account_.fault = DescribeFault(*fault_call_);
-  account_.backlogs = streams_.Backlogs(process_.names);
+  account_.backlogs = streams_.Backlogs(process_.names, UsesCupti());
   std::ranges::sort(account_.blocked_threads, {}, &BlockedThread::thread);
   // What was under way when recording stopped, or when a sample window closed, was not stuck.
   const bool stopped = !process_.property(kStoppedProperty).empty();
@@ -137,6 +137,8 @@ Fault Accountant::DescribeFault(const Call& call) const {
   if (fault.suspects.empty()) fault.suspects = streams_.LastKernels(process_.names, call.end_ns);
   return fault;
 }
+
+bool Accountant::UsesCupti() const { return process_.property(wlt::property::kTimer) == "cupti"; }
 
 void Accountant::ListMissing() {
   for (size_t i = 0; i < process_.losses.size(); ++i) {
@@ -165,6 +167,11 @@ std::string Accountant::WhyUntimed() const {
   if (account_.fault) return "the GPU fault came first";
   if (!process_.property(kStoppedProperty).empty()) return "recording stopped first";
   if (account_.dropped != 0) return "records were dropped";
+  if (const std::string holder = UsesCupti() ? streams_.Holder(process_.names) : "";
+      !holder.empty()) {
+    return ShortKernelName(holder) + " had not finished, and until it does CUPTI holds back the " +
+           "times of all that its thread launched later";
+  }
   if (process_.ending.kind == Ending::Kind::kRunning) {
     return "the work has not finished, or its times have not been delivered yet";
   }

@@ -18,7 +18,7 @@ class Accountant {
   explicit Accountant(const Process& process) : process_(process) {}
 
   void Add(const Batch& batch);
-  void AddGraphWithoutWork(uint32_t stream, uint64_t launch_ns);
+  void AddGraphWithoutWork(uint32_t stream, uint64_t launch_ns, uint32_t thread);
   Account Finish();
 
  private:
@@ -32,6 +32,7 @@ class Accountant {
   void AddRareCall(const Call& call);
   void AddWork(const Batch& batch);
   Fault DescribeFault(const Call& call) const;
+  bool UsesCupti() const;
   void ListMissing();
   std::string WhyUntimed() const;
 

@@ -162,6 +162,9 @@ class ProcessJson {
   Json Of(const StreamBacklog& backlog) const {
     return {{"stream", backlog.stream},
             {"oldest", ShortKernelName(backlog.oldest)},
+            {"certain", backlog.held_behind.empty()},
+            {"held_behind",
+             backlog.held_behind.empty() ? Json() : Json(ShortKernelName(backlog.held_behind))},
             {"since_ns", Time(backlog.since_ns)},
             {"queued", backlog.queued},
             {"queued_names", KernelNames(backlog.queued_names)}};

@@ -83,7 +83,7 @@ class ProcessReader {
       for (const PendingCall& graph : graphs) {
         if (source_.selection && !source_.selection->Touches(graph.start_ns, graph.start_ns))
           continue;
-        accountant_.AddGraphWithoutWork(graph.stream, graph.start_ns);
+        accountant_.AddGraphWithoutWork(graph.stream, graph.start_ns, graph.thread);
       }
     }
   }

@@ -26,7 +26,8 @@ void StreamProgress::AddTimed(const WorkShape& shape, uint64_t order_ns, uint64_
   has_many_contexts_ |= shape.context != 0 && shape.context != context_;
 }
 
-void StreamProgress::AddUntimed(const WorkShape& shape, uint64_t order_ns, uint64_t start_ns) {
+void StreamProgress::AddUntimed(const WorkShape& shape, uint64_t order_ns, uint64_t start_ns,
+                                uint32_t thread) {
   if (++added_since_pruning_ == kMaxUntimed / 2) Prune();
   Lane& lane = lanes_[shape.stream];
   if (untimed_count_ >= kMaxUntimed && !lane.untimed.empty()) {
@@ -34,14 +35,16 @@ void StreamProgress::AddUntimed(const WorkShape& shape, uint64_t order_ns, uint6
     return;
   }
   ++untimed_count_;
-  lane.untimed.push_back({order_ns, start_ns, shape.name, shape.kind});
+  lane.untimed.push_back({order_ns, start_ns, shape.name, shape.kind, thread, shape.stream});
   if (context_ == 0) context_ = shape.context;
   has_many_contexts_ |= shape.context != 0 && shape.context != context_;
 }
 
 void StreamProgress::AddSuccessfulWait(const Call& call, const std::string& function) {
   if (function.ends_with("StreamSynchronize")) {
-    if (call.stream != 0) lanes_[call.stream].waited_until_ns = call.start_ns;
+    if (call.stream == 0) return;
+    uint64_t& waited_until_ns = lanes_[call.stream].waited_until_ns;
+    waited_until_ns = std::max(waited_until_ns, call.start_ns);
   } else if (!function.ends_with("EventSynchronize")) {
     device_waited_until_ns_ = std::max(device_waited_until_ns_, call.start_ns);
   }
@@ -87,7 +90,40 @@ std::string StreamProgress::NameOf(const Untimed& work, const Names& names) {
   return work.name == 0 ? "[unnamed kernel]" : names[work.name];
 }
 
-std::vector<StreamBacklog> StreamProgress::Backlogs(const Names& names) const {
+std::map<uint32_t, StreamProgress::Untimed> StreamProgress::OldestOfEachThread() const {
+  std::map<uint32_t, Untimed> oldest;
+  for (const auto& [stream, lane] : lanes_) {
+    for (const Untimed& work : Unfinished(stream, lane)) {
+      if (work.thread == 0) continue;
+      Untimed& first = oldest.try_emplace(work.thread, work).first->second;
+      if (work.order_ns < first.order_ns) first = work;
+    }
+  }
+  return oldest;
+}
+
+const StreamProgress::Untimed* StreamProgress::HolderOf(const Untimed& work,
+                                                        const std::map<uint32_t, Untimed>& oldest) {
+  const auto first = oldest.find(work.thread);
+  const bool holds = first != oldest.end() && first->second.stream != work.stream &&
+                     first->second.order_ns < work.order_ns;
+  return holds ? &first->second : nullptr;
+}
+
+std::string StreamProgress::Holder(const Names& names) const {
+  const std::map<uint32_t, Untimed> oldest = OldestOfEachThread();
+  for (const auto& [stream, lane] : lanes_) {
+    for (const Untimed& work : lane.untimed) {
+      if (const Untimed* holder = HolderOf(work, oldest)) return NameOf(*holder, names);
+    }
+  }
+  return {};
+}
+
+std::vector<StreamBacklog> StreamProgress::Backlogs(const Names& names,
+                                                    bool in_launch_order) const {
+  const auto oldest_of_thread =
+      in_launch_order ? OldestOfEachThread() : std::map<uint32_t, Untimed>();
   std::vector<StreamBacklog> backlogs;
   for (const auto& [stream, lane] : lanes_) {
     const std::vector<Untimed> unfinished = Unfinished(stream, lane);
@@ -98,11 +134,16 @@ std::vector<StreamBacklog> StreamProgress::Backlogs(const Names& names) const {
                       .oldest = NameOf(oldest, names),
                       .since_ns = std::max({oldest.start_ns, oldest.order_ns, lane.last_end_ns}),
                       .queued = unfinished.size() - 1 + lane.uncounted});
+    if (const Untimed* holder = HolderOf(oldest, oldest_of_thread)) {
+      backlog.held_behind = NameOf(*holder, names);
+    }
     for (size_t i = 1; i < unfinished.size() && backlog.queued_names.size() < kMaxQueuedNames;
          ++i) {
       AddOnce(backlog.queued_names, NameOf(unfinished[i], names));
     }
   }
+  std::ranges::stable_partition(
+      backlogs, [](const StreamBacklog& backlog) { return backlog.held_behind.empty(); });
   return backlogs;
 }
 

@@ -16,10 +16,15 @@ class StreamProgress {
  public:
   // `order_ns` is when the work was launched, or failing that when it began.
   void AddTimed(const WorkShape& shape, uint64_t order_ns, uint64_t end_ns);
-  void AddUntimed(const WorkShape& shape, uint64_t order_ns, uint64_t start_ns);
+  void AddUntimed(const WorkShape& shape, uint64_t order_ns, uint64_t start_ns, uint32_t thread);
   void AddSuccessfulWait(const Call& call, const std::string& function);
 
-  std::vector<StreamBacklog> Backlogs(const Names& names) const;
+  // CUPTI gives a thread's records in the order of their launches, so one kernel that hangs keeps
+  // the times of that thread's later work on all streams. With `in_launch_order`, backlogs that
+  // may be only that are marked, and come last.
+  std::vector<StreamBacklog> Backlogs(const Names& names, bool in_launch_order) const;
+  // The kernel that keeps another stream's times back in that way, if there is one.
+  std::string Holder(const Names& names) const;
   // The kernels that may have caused a fault that was seen at `seen_ns`.
   std::vector<std::string> Suspects(const Names& names, uint64_t seen_ns) const;
   // For a fault that left no work untimed: each stream's last kernel that no wait has cleared.
@@ -31,6 +36,8 @@ class StreamProgress {
     uint64_t start_ns;
     NameId name;
     WorkKind kind;
+    uint32_t thread = 0;  // Of its launch; 0 is unknown.
+    uint32_t stream = 0;
   };
   struct Lane {
     uint64_t timed_until_ns = 0;
@@ -44,6 +51,8 @@ class StreamProgress {
   uint64_t WaitedUntil(const Lane& lane) const;
   uint64_t DoneUntil(uint32_t stream, const Lane& lane) const;
   std::vector<Untimed> Unfinished(uint32_t stream, const Lane& lane) const;
+  std::map<uint32_t, Untimed> OldestOfEachThread() const;
+  static const Untimed* HolderOf(const Untimed& work, const std::map<uint32_t, Untimed>& oldest);
   void Prune();
   static std::string NameOf(const Untimed& work, const Names& names);
 

@@ -12,6 +12,7 @@
 #include "launcher/run/messages.h"
 #include "launcher/run/trace_folder.h"
 #include "launcher/util/output_file.h"
+#include "launcher/wlt/leftovers.h"
 #include "writer/folder.h"
 #include "writer/job_label.h"
 #include "writer/values.h"
@@ -125,6 +126,7 @@ void ReportAndExport(const FinishedRun& run) {
 void WrapUp(const FinishedRun& run) {
   Attempt([&] {
     wlt::RecordEnding(run.destination.folder, run.pid, run.wait_status);
+    SealLeftovers(run.destination.folder, run.pid);
     ReportAndExport(run);
   });
 }

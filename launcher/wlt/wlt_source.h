@@ -27,6 +27,8 @@ class WltSource : public Source {
 
   // Both warns and notes it as missing.
   void ReportDamage(const std::string& path, const std::string& problem);
+  // The chunk that was made from the live file; empty if none was.
+  const std::string& salvaged() const { return salvaged_; }
 
   Process& process() override { return process_; }
   uint64_t EstimateEvents() const override;

@@ -194,6 +194,27 @@ TEST_F(Accounts, WorkThatWasWaitedForIsNotInFlight) {
   EXPECT_EQ(Read().backlogs.at(0).oldest, "[graph launch]");
 }
 
+TEST_F(Accounts, WorkThatCuptiHoldsBackBehindAHangIsNotCalledStuck) {
+  source_.info.properties[wlt::property::kTimer] = "cupti";
+  AddLaunch(1, "stuck", 9);
+  AddLaunch(2, "waited for", 6);
+  AddCall("cudaStreamSynchronize", 3).stream = 6;
+  AddLaunch(4, "later", 7);
+  AddLaunch(5, "other thread's", 8).thread = 2;
+  const Account account = Read();
+  EXPECT_EQ(account.untimed_kernels, 4U);
+  Strings seen;
+  for (const StreamBacklog& backlog : account.backlogs) {
+    seen.push_back(backlog.oldest + "/" + backlog.held_behind);
+  }
+  EXPECT_EQ(seen, (Strings{"other thread's/", "stuck/", "later/stuck"}));
+  EXPECT_NE(HangReport(source_.info, account).find("later may have finished"), std::string::npos);
+  EXPECT_NE(account.missing.at(0).find("stuck had not finished"), std::string::npos);
+
+  source_.info.properties[wlt::property::kTimer] = "events";
+  EXPECT_EQ(Read().backlogs.at(0).held_behind, "");
+}
+
 TEST_F(Accounts, SaysWhyThereAreNoKernels) {
   const auto says = [&](std::string_view phrase) {
     return GapReport(source_.info, Read()).find(phrase) != std::string::npos;

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "launcher/model/account_text.h"
+#include "launcher/wlt/leftovers.h"
 #include "tests/unit/format/fixture.h"
 #include "writer/folder.h"
 
@@ -98,6 +99,11 @@ TEST_F(Endings, AKillBetweenWritingAChunkAndAnnouncingItRepeatsNothing) {
     ExpectEachLaunchOnce(read);
     EXPECT_EQ(read.account.launches, 1000U);
   }
+  SealLeftovers(folder_, wlt::ListProcessImages(folder_).at(0).pid);
+  EXPECT_EQ(OnlyFile(folder_, ".live"), "");
+  const Contents sealed(folder_);
+  ExpectEachLaunchOnce(sealed);
+  EXPECT_EQ(sealed.account.launches, 1000U);
 }
 
 TEST_F(Endings, ABusyJobCanBeReadAtAnyMoment) {
@@ -137,6 +143,21 @@ TEST_F(Endings, AHangShowsWhileRunningAndAfterAKill) {
   const std::string report = HangReport(*killed.process, killed.account);
   EXPECT_NE(report.find("Stream 7: stuck unfinished since"), report.npos) << report;
   EXPECT_NE(report.find("with 2 queued behind it: next\n"), report.npos) << report;
+}
+
+TEST_F(Endings, SealingADeadProcessesLeftoversChangesNothingButTheSize) {
+  const pid_t pid = SpawnHungJob();
+  SealLeftovers(folder_, pid);
+  EXPECT_NE(OnlyFile(folder_, ".live"), "");
+  kill(pid, SIGKILL);
+  wlt::RecordEnding(folder_, pid, Reap(pid));
+  const Contents before(folder_);
+  SealLeftovers(folder_, pid);
+  EXPECT_EQ(OnlyFile(folder_, ".live"), "");
+  const Contents after(folder_);
+  ExpectHang(after);
+  EXPECT_EQ(after.Lines(), before.Lines());
+  EXPECT_EQ(after.process->ending.code, SIGKILL);
 }
 
 TEST_F(Endings, AHangShowsWithoutAMappingToo) {
