@@ -2,11 +2,11 @@
 """Measure what tracing adds, on a real GPU: untraced, under Warpline, and under other tracers.
 
 Each round runs every tool once on a workload, in shuffled order and on the same pinned cores.
-"Added" is the mean of traced minus untraced, with its 95% interval.
+"Added" is the mean of traced minus untraced, with its 95% interval. Every run is logged to stderr.
 """
 
 import argparse
-import json
+import contextlib
 import math
 import os
 import random
@@ -15,26 +15,25 @@ import shutil
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
-NSYS_FLAGS = "-t cuda,nvtx -s none --cpuctxsw=none --cuda-graph-trace=node"
-# Student's t for a two-sided 95% interval, by degrees of freedom.
-T_95 = {1: 12.71, 2: 4.30, 3: 3.18, 4: 2.78, 5: 2.57, 6: 2.45, 8: 2.31, 10: 2.23, 15: 2.13, 30: 2.04}
+from traced_job import TOOLS, RunFailed, TracedJob
 
-WARPLINE_FLAGS = {
-    "warpline": "",
-    "light": "--mode light",
-    "events": "--timer events",
-    "graphs": "--graph-trace graph",
-    "torch": "--torch",
-    "unstarted": "--profile-from-start off",
-    "stopped": "env STORM_STOP=1",
-    "light-ev": "--mode light --timer events",
-    "no-calls": "--profile-api-trace none",
+# Student's t for a two-sided 95% interval, by degrees of freedom.
+T_95 = {
+    1: 12.71,
+    2: 4.30,
+    3: 3.18,
+    4: 2.78,
+    5: 2.57,
+    6: 2.45,
+    8: 2.31,
+    10: 2.23,
+    15: 2.13,
+    30: 2.04,
 }
 
 
@@ -44,18 +43,31 @@ class Workload:
     unit: str
     tools: str
     figure: str = r"us_per_kernel (\S+)"  # Empty takes the whole run's wall time.
+    cores: int = 4
+    # PyTorch takes far longer to start than to time. So this many rounds start together on the
+    # other cores, and then take turns on the pinned ones while the rest sleep.
+    together: int = 0
 
 
 WORKLOADS = {
-    "launch": Workload("storm launch 150000", "us a kernel", "warpline nsys no-calls light light-ev unstarted stopped"),
-    "threads": Workload("storm launch 30000 8", "us a kernel", "warpline nsys"),
-    "graph": Workload("storm graph 2000", "us a kernel", "warpline nsys light graphs"),
-    "small": Workload(
-        "train.py small", "ms a step", "warpline nsys kineto proton light torch", r"median (\S+)"
+    "launch": Workload(
+        "storm launch 100000", "us a kernel", "warpline nsys light light-ev unstarted stopped"
     ),
-    "large": Workload("train.py large --steps 40", "ms a step", "warpline", r"median (\S+)"),
+    "threads": Workload("storm launch 20000 8", "us a kernel", "warpline nsys", cores=10),
+    "graph": Workload("storm graph 1000", "us a kernel", "warpline nsys light"),
+    "small": Workload(
+        "train.py small --steps 100",
+        "ms a step",
+        "warpline nsys kineto proton light torch",
+        r"median (\S+)",
+        together=2,
+    ),
+    "large": Workload(
+        "train.py large --steps 24", "ms a step", "warpline", r"median (\S+)", together=2
+    ),
     "start": Workload("storm spin 1 1", "s a run", "warpline nsys", ""),
 }
+TURNS = 4
 
 
 @dataclass
@@ -64,61 +76,79 @@ class Samples:
     sizes: str = ""
 
 
-def find_nsys() -> str:
-    bundled = sorted(Path("/opt/nvidia").glob("nsight-*/*/**/target-linux-*/nsys"))
-    nsys = shutil.which("nsys") or (str(bundled[-1]) if bundled else "")
-    if not nsys:
-        sys.exit("overhead.py: nsys was not found. Put it on the PATH, or leave it out of --tools.")
-    return nsys
+def pin(pid: int, cores: list[int]) -> None:
+    for thread in os.listdir(f"/proc/{pid}/task"):
+        with contextlib.suppress(ProcessLookupError):
+            os.sched_setaffinity(int(thread), cores)
 
 
 class Bench:
-    def __init__(self, build: Path, cores: str) -> None:
+    def __init__(self, build: Path, workload: Workload, tools: list[str]) -> None:
         self.build = build
-        self.cores = cores
-        self.warpline = str(build / "bin/warpline")
+        self.workload = workload
+        self.results = {tool: Samples() for tool in ["untraced", *tools]}
+        self.failures = 0
+        cores = sorted(os.sched_getaffinity(0))
+        self.pinned = cores[-workload.cores :]
+        self.others = cores[: -workload.cores] or cores
 
-    def command(self, workload: Workload, tool: str, trace: Path) -> list[str]:
-        program, *arguments = workload.command.split()
-        if program.endswith(".py"):
-            job = [sys.executable, str(ROOT / "bench/workloads" / program), *arguments]
-        else:
-            job = [str(self.build / "examples" / program), *arguments]
-        if tool in WARPLINE_FLAGS:
-            return [self.warpline, "-o", str(trace), *WARPLINE_FLAGS[tool].split(), *job]
-        if tool == "nsys":
-            return [find_nsys(), "profile", "-o", str(trace.with_suffix("")), *NSYS_FLAGS.split(), *job]
-        return job if tool == "untraced" else [*job, "--peer", tool]
+    @contextlib.contextmanager
+    def watching(self, job: TracedJob, jobs: list[TracedJob]) -> Iterator[None]:
+        try:
+            yield
+        except RunFailed as failure:
+            print(f"{job.tool} failed: {failure}\n{job.output()[:1000]}", file=sys.stderr)
+            self.failures += 1
+            job.clean_up()
+            jobs.remove(job)
 
-    def run(self, workload: Workload, tool: str, samples: Samples, retries: int = 2) -> None:
-        with tempfile.TemporaryDirectory() as folder:
-            trace = Path(folder) / "trace.wlt"
-            command = ["taskset", "-c", self.cores, *self.command(workload, tool, trace)]
-            start = time.perf_counter()
-            job = subprocess.run(command, capture_output=True, text=True, errors="replace")
-            seconds = time.perf_counter() - start
-            figure = re.search(workload.figure or "us_per_kernel", job.stdout)
-            # nsys fails where it has no importer, but only after the job has run and been recorded.
-            recorded = tool != "nsys" or any(Path(folder).iterdir())
-            if figure is None or not recorded or (job.returncode != 0 and tool != "nsys"):
-                failure = f"overhead.py: {' '.join(command)} failed:\n{job.stdout}{job.stderr}"
-                if tool != "nsys" or retries == 0:
-                    sys.exit(failure)
-                print(failure, "Trying again.", file=sys.stderr)
-                return self.run(workload, tool, samples, retries - 1)
-            samples.values.append(float(figure[1]) if workload.figure else seconds)
-            if tool in WARPLINE_FLAGS:
-                samples.sizes = self.check(trace, tool)
+    def collect(self, jobs: list[TracedJob]) -> None:
+        for job in list(jobs):
+            with self.watching(job, jobs):
+                seconds = job.wait(limit_s=20)
+                figure = re.search(self.workload.figure or "us_per_kernel", job.output())
+                if figure is None:
+                    raise RunFailed("it printed no figure")
+                samples = self.results[job.tool]
+                samples.sizes = job.check_trace()
+                samples.values.append(float(figure[1]) if self.workload.figure else seconds)
+                print(f"{job.tool} {samples.values[-1]:.3f} ({seconds:.1f} s)", file=sys.stderr)
+                job.clean_up()
 
-    def check(self, trace: Path, tool: str) -> str:
-        """A cheap run counts only if its trace is whole."""
-        info = json.loads(subprocess.check_output([self.warpline, "info", "--json", str(trace)]))
-        if tool in ("unstarted", "stopped"):
-            return ""
-        if not info["complete"] or info["kernels"] == 0:
-            sys.exit(f"overhead.py: the trace of `{tool}` is not whole:\n{json.dumps(info)}")
-        size = sum(file.stat().st_size for file in trace.iterdir())
-        return f"{size / info['events']:.2f} B/event, {size / info['kernels']:.2f} B/kernel"
+    def run_round(self) -> None:
+        for tool in random.sample(list(self.results), len(self.results)):
+            self.collect([TracedJob(self.build, self.workload.command, tool, self.pinned, 0)])
+
+    def run_together(self) -> None:
+        jobs = [
+            TracedJob(self.build, self.workload.command, tool, self.others, TURNS)
+            for tool in list(self.results) * self.workload.together
+        ]
+        for job in list(jobs):
+            with self.watching(job, jobs):
+                job.await_turn(0, limit_s=job.started + 60 - time.perf_counter())
+        for turn in range(TURNS):
+            for job in random.sample(jobs, len(jobs)):
+                with self.watching(job, jobs):
+                    pid = job.await_turn(turn, limit_s=0)
+                    pin(pid, self.pinned)
+                    job.grant_turn(turn)
+                    job.await_turn(turn + 1, limit_s=10)
+                    pin(pid, self.others)
+        for job in jobs:
+            job.grant_turn(TURNS)
+        self.collect(jobs)
+
+    def run(self, rounds: int, seconds: float) -> None:
+        start = time.perf_counter()
+        for done in range(math.ceil(rounds / max(self.workload.together, 1))):
+            spent = time.perf_counter() - start
+            if done > 0 and spent + spent / done > seconds:
+                return
+            if self.workload.together:
+                self.run_together()
+            else:
+                self.run_round()
 
 
 def added(traced: list[float], untraced: list[float]) -> tuple[float, float]:
@@ -131,12 +161,17 @@ def added(traced: list[float], untraced: list[float]) -> tuple[float, float]:
 
 
 def report(workload: Workload, results: dict[str, Samples]) -> None:
+    results = {tool: samples for tool, samples in results.items() if len(samples.values) > 1}
+    if "untraced" not in results:
+        return
     untraced = results["untraced"].values
-    print(f"\n{workload.command}: {workload.unit}, {len(untraced)} rounds")
-    print(f"{'':10}{'mean':>8}{'min':>8}{'max':>8}{'added':>18}{'slower':>8}{'of nsys':>9}")
+    print(f"\n{workload.command}: {workload.unit}")
+    print(
+        f"{'':10}{'runs':>5}{'mean':>8}{'min':>8}{'max':>8}{'added':>18}{'slower':>8}{'of nsys':>9}"
+    )
     for tool, samples in results.items():
         runs = samples.values
-        line = f"{tool:10}{statistics.mean(runs):8.3f}{min(runs):8.3f}{max(runs):8.3f}"
+        line = f"{tool:10}{len(runs):5}{statistics.mean(runs):8.3f}{min(runs):8.3f}{max(runs):8.3f}"
         if tool != "untraced":
             cost, margin = added(runs, untraced)
             line += f"{cost:9.3f} +-{margin:6.3f}{cost / statistics.mean(untraced):8.1%}"
@@ -145,34 +180,35 @@ def report(workload: Workload, results: dict[str, Samples]) -> None:
         print(f"{line}  {samples.sizes}".rstrip(), flush=True)
 
 
-def main() -> None:
-    cores = sorted(os.sched_getaffinity(0))
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
-    parser.add_argument("--build", type=Path, default=ROOT / "build")
-    parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--tools", help=f"some of nsys,kineto,proton,{','.join(WARPLINE_FLAGS)}")
+    parser.add_argument("--build", type=Path, default=Path(__file__).resolve().parents[1] / "build")
+    parser.add_argument("--rounds", type=int, default=8)
+    parser.add_argument("--seconds", type=float, default=math.inf, help="a limit for each workload")
+    parser.add_argument("--tools", help=f"some of {','.join(TOOLS)}")
     options = parser.parse_args()
-    if unknown := set(options.workloads) - set(WORKLOADS):
-        parser.error(f"there is no workload {unknown.pop()}; choose from {', '.join(WORKLOADS)}")
+    tools = options.tools.split(",") if options.tools else []
+    for asked, known in ((options.workloads, list(WORKLOADS)), (tools, TOOLS)):
+        if unknown := set(asked) - set(known):
+            parser.error(f"there is no {unknown.pop()}; choose from {', '.join(known)}")
     if options.rounds < 2:
         parser.error("an interval needs at least two rounds")
     if not shutil.which("nvidia-smi") or not (options.build / "examples/storm").exists():
         parser.error("this needs a GPU, and `cmake --build build --target all examples`")
 
-    gpu = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
-    print(subprocess.check_output(gpu, text=True).strip())
+    subprocess.run(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"])
+    failures = 0
     for name in options.workloads or WORKLOADS:
         workload = WORKLOADS[name]
-        pinned = cores[-10:] if name == "threads" else cores[-4:]
-        bench = Bench(options.build.resolve(), ",".join(map(str, pinned)))
-        tools = options.tools.split(",") if options.tools else workload.tools.split()
-        results = {tool: Samples() for tool in ["untraced", *tools]}
-        for _ in range(options.rounds):
-            for tool in random.sample(list(results), len(results)):
-                bench.run(workload, tool, results[tool])
-        report(workload, results)
+        bench = Bench(options.build.resolve(), workload, tools or workload.tools.split())
+        bench.run(options.rounds, options.seconds)
+        report(workload, bench.results)
+        failures += bench.failures
+    if failures:
+        print(f"\n{failures} runs failed and are left out.")
+    return 1 if failures else 0
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -4,6 +4,7 @@ import importlib.util
 import json
 import re
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from gpu_case import FRAMEWORKS, TRAIN, GpuCase, example, main
@@ -16,27 +17,32 @@ class Frameworks(GpuCase):
         return self.trace(sys.executable, FRAMEWORKS, name, *arguments, **options)
 
     def test_training_has_the_kernels_that_torch_profiler_counts(self):
-        reference = self.run_job(sys.executable, FRAMEWORKS, "train_under_profiler", *SMALL)
+        python = sys.executable
+        jobs = (
+            lambda: self.run_job(python, FRAMEWORKS, "train_under_profiler", *SMALL),
+            lambda: self.trace(python, *SMALL, keep="train", WARPLINE_LOG="debug"),
+            lambda: self.trace(python, *SMALL, flags="--timer events", keep="train_events"),
+            lambda: self.trace(python, *SMALL, flags="--mode light", keep="train_light"),
+            lambda: self.trace(python, *SMALL, "--peer", "kineto"),
+            lambda: self.program("train_under_profiler", *SMALL),
+        )
+        with ThreadPoolExecutor(len(jobs)) as pool:
+            reference, trace, events, light, beside, both = pool.map(lambda job: job(), jobs)
         kernels = json.loads(reference.stdout.splitlines()[-1])["kernels"]
-        trace = self.trace(sys.executable, *SMALL, keep="train", WARPLINE_LOG="debug")
         size = sum(file.stat().st_size for file in trace.path.iterdir())
         print(f"[{kernels} kernels, {size / trace.info['events']:.2f} bytes an event]", flush=True)
         self.assert_whole(trace, kernels)
         self.assertEqual(trace.info["launches"], kernels)
         self.assertNotIn("needs its callbacks", trace.job.stderr)
 
-        events = self.trace(sys.executable, *SMALL, flags="--timer events", keep="train_events")
         self.assert_whole(events, kernels)
         self.assertEqual(events.counts("kernels"), trace.counts("kernels"))
-        light = self.trace(sys.executable, *SMALL, flags="--mode light", keep="train_light")
         self.assertEqual(light.counts("kernels"), trace.counts("kernels"))
 
-        beside = self.trace(sys.executable, *SMALL, "--peer", "kineto")
         self.assert_whole(beside, kernels)
         self.assertGreater(int(re.search(r"peer_bytes (\d+)", beside.job.stdout)[1]), 500 * kernels)
 
         # Here the profiler takes CUPTI before CUDA has started.
-        both = self.program("train_under_profiler", *SMALL)
         self.assert_whole(both, kernels)
         self.assertEqual(both.printed()["kernels"], kernels)
         ours_us = sum(row["total_ns"] for row in both.summary["kernels"]) / 1000

@@ -29,7 +29,11 @@ class Trace:
         self.process = self.info["processes"][0]
 
     def report(self, command):
-        return json.loads(subprocess.check_output([WARPLINE, command, "--json", self.path], stderr=subprocess.DEVNULL))
+        return json.loads(
+            subprocess.check_output(
+                [WARPLINE, command, "--json", self.path], stderr=subprocess.DEVNULL
+            )
+        )
 
     def counts(self, section, key="name"):
         return {row[key]: row["count"] for row in self.summary[section]}
@@ -65,7 +69,9 @@ class GpuCase(unittest.TestCase):
 
     def trace(self, *command, flags="", status=0, keep=None, **variables):
         path = Path(tempfile.mkdtemp(dir=self.folder)) / "trace.wlt"
-        job = self.run_job(WARPLINE, "-o", path, *flags.split(), *command, status=status, **variables)
+        job = self.run_job(
+            WARPLINE, "-o", path, *flags.split(), *command, status=status, **variables
+        )
         if keep:
             self.keep(path, keep)
         return Trace(path, job)
@@ -75,7 +81,9 @@ class GpuCase(unittest.TestCase):
             shutil.copytree(path, Path(os.environ["OUT"]) / f"{name}.wlt", dirs_exist_ok=True)
 
     def assert_whole(self, trace, kernels):
-        found = {key: trace.info[key] for key in ("kernels", "untimed_kernels", "dropped", "complete")}
+        found = {
+            key: trace.info[key] for key in ("kernels", "untimed_kernels", "dropped", "complete")
+        }
         wanted = {"kernels": kernels, "untimed_kernels": 0, "dropped": 0, "complete": True}
         self.assertEqual(found, wanted, trace.process["missing"])
 

@@ -32,6 +32,7 @@ def train_under_profiler():
     import torch
 
     sys.argv = sys.argv[2:]
+    sys.path.insert(0, os.path.dirname(sys.argv[0]))
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
         runpy.run_path(sys.argv[0], run_name="__main__")
     kernels, _ = kernels_and_lags(profiled_events(profile))
@@ -62,7 +63,9 @@ def profiler_twice():
             operator["ts"] - 1 <= launch["ts"] <= operator["ts"] + operator["dur"] + 1
             for operator, launch in zip(operators, launches, strict=True)
         )
-        spans.append({"kernels": len(kernels), "nested": nested, "median_lag_us": sorted(lags)[500]})
+        spans.append(
+            {"kernels": len(kernels), "nested": nested, "median_lag_us": sorted(lags)[500]}
+        )
     work()
     return spans
 

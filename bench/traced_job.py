@@ -1,0 +1,120 @@
+"""One run of a workload under one tracer, for overhead.py."""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+WORKLOADS = Path(__file__).resolve().parent / "workloads"
+NSYS_FLAGS = "-t cuda,nvtx -s none --cpuctxsw=none --cuda-graph-trace=node"
+WARPLINE_FLAGS = {
+    "warpline": "",
+    "light": "--mode light",
+    "light-ev": "--mode light --timer events",
+    "events": "--timer events",
+    "graphs": "--graph-trace graph",
+    "torch": "--torch",
+    "unstarted": "--profile-from-start off",
+    "stopped": "env STORM_STOP=1",
+    "no-calls": "--profile-api-trace none",
+}
+TOOLS = [*WARPLINE_FLAGS, "nsys", "kineto", "proton"]
+
+
+class RunFailed(Exception):
+    pass
+
+
+def find_nsys() -> str:
+    bundled = sorted(Path("/opt/nvidia").glob("nsight-*/*/*/target-linux-*/nsys"))
+    nsys = shutil.which("nsys") or (str(bundled[-1]) if bundled else "")
+    if not nsys:
+        sys.exit("overhead.py: nsys was not found. Put it on the PATH, or leave it out of --tools.")
+    return nsys
+
+
+class TracedJob:
+    def __init__(self, build: Path, command: str, tool: str, cores: list[int], turns: int) -> None:
+        self.tool = tool
+        self.warpline = str(build / "bin/warpline")
+        self.folder = Path(tempfile.mkdtemp())
+        self.trace = self.folder / "trace.wlt"
+        program, *arguments = command.split()
+        if program.endswith(".py"):
+            job = [sys.executable, str(WORKLOADS / program), *arguments]
+        else:
+            job = [str(build / "examples" / program), *arguments]
+        self.started = time.perf_counter()
+        with open(self.folder / "output", "w") as output:
+            self.process = subprocess.Popen(
+                ["taskset", "-c", ",".join(map(str, cores)), *self.under_tool(job)],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                env=os.environ | ({"BENCH_TURNS": f"{turns}:{self.folder}"} if turns else {}),
+                start_new_session=True,
+            )
+
+    def under_tool(self, job: list[str]) -> list[str]:
+        if self.tool in WARPLINE_FLAGS:
+            return [self.warpline, "-o", str(self.trace), *WARPLINE_FLAGS[self.tool].split(), *job]
+        if self.tool == "nsys":
+            report = str(self.trace.with_suffix(""))
+            return [find_nsys(), "profile", "-o", report, *NSYS_FLAGS.split(), *job]
+        return job if self.tool == "untraced" else [*job, "--peer", self.tool]
+
+    def output(self) -> str:
+        return (self.folder / "output").read_text(errors="replace")
+
+    def await_turn(self, turn: int, limit_s: float) -> int:
+        """Returns the workload's pid once it is waiting for this turn."""
+        mark = self.folder / f"waiting-{turn}"
+        deadline = time.perf_counter() + limit_s
+        while not mark.exists():
+            if self.process.poll() is not None or time.perf_counter() > deadline:
+                raise RunFailed(f"it never got to turn {turn}")
+            time.sleep(0.01)
+        return int(mark.read_text())
+
+    def grant_turn(self, turn: int) -> None:
+        (self.folder / f"go-{turn}").touch()
+
+    def wait(self, limit_s: float) -> float:
+        """Returns the seconds from start to end."""
+        deadline = time.perf_counter() + limit_s
+        while self.process.poll() is None:
+            if time.perf_counter() > deadline:
+                raise RunFailed(f"it did not end within {limit_s} s")
+            time.sleep(0.001)
+        seconds = time.perf_counter() - self.started
+        # nsys fails where it has no importer, but only after the job has been recorded.
+        if self.tool == "nsys" and not any(self.folder.glob("trace.*")):
+            raise RunFailed("it left no report")
+        if self.tool != "nsys" and self.process.returncode != 0:
+            raise RunFailed(f"it ended with status {self.process.returncode}")
+        return seconds
+
+    def check_trace(self) -> str:
+        """A cheap run counts only if its trace is whole. Returns a remark on its size."""
+        if self.tool not in WARPLINE_FLAGS:
+            return ""
+        info = json.loads(subprocess.check_output([self.warpline, "info", "--json", self.trace]))
+        if self.tool in ("unstarted", "stopped"):
+            return ""
+        if not info["complete"] or info["kernels"] == 0:
+            raise RunFailed("its trace is not whole")
+        size = sum(file.stat().st_size for file in self.trace.iterdir())
+        return f"{size / info['events']:.2f} B/event, {size / info['kernels']:.2f} B/kernel"
+
+    def clean_up(self) -> None:
+        if self.process.poll() is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
+        shutil.rmtree(self.folder, ignore_errors=True)
