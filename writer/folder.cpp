@@ -181,7 +181,7 @@ std::vector<ProcessImage> ListProcessImages(const std::string& folder) {
     if (!image.header) continue;
     const FileHeader& header = *image.header;
     std::vector<std::string> files = image.paths();
-    if (!image.live.empty()) std::ranges::rotate(files, files.end() - 1);
+    if (!image.live.empty()) std::rotate(files.begin(), files.end() - 1, files.end());
     list.push_back({.stem = stem,
                     .host = PaddedText(header.host),
                     .pid = header.pid,

@@ -142,8 +142,8 @@ std::vector<StreamBacklog> StreamProgress::Backlogs(const Names& names,
       AddOnce(backlog.queued_names, NameOf(unfinished[i], names));
     }
   }
-  std::ranges::stable_partition(
-      backlogs, [](const StreamBacklog& backlog) { return backlog.held_behind.empty(); });
+  std::stable_partition(backlogs.begin(), backlogs.end(),
+                        [](const StreamBacklog& backlog) { return backlog.held_behind.empty(); });
   return backlogs;
 }
 
