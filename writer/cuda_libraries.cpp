@@ -181,11 +181,11 @@ class CuptiSearch {
 // The first `fixed` candidates were not our choice, and keep their places.
 void PutTooNewLast(std::vector<CuptiCandidate>& candidates, size_t fixed, int driver_version) {
   if (driver_version == 0) return;
-  const auto too_new = std::ranges::stable_partition(
+  auto too_new = std::stable_partition(
       candidates.begin() + fixed, candidates.end(),
       [&](const CuptiCandidate& found) { return MajorOf(found.path) <= driver_version / 1000; });
-  for (CuptiCandidate& candidate : too_new) {
-    candidate.reason =
+  for (; too_new != candidates.end(); ++too_new) {
+    too_new->reason =
         "too new for the driver, which supports CUDA " + std::to_string(driver_version / 1000);
   }
 }
