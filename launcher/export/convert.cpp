@@ -171,6 +171,13 @@ std::string RequireExportExtension(const std::string& path) {
                   Printable(path)));
 }
 
+void DropIdleProcesses(Trace& trace) {
+  const auto idle = [](const std::unique_ptr<Source>& source) {
+    return source->EstimateEvents() == 0 && source->process().ending.kind == Ending::Kind::kExit;
+  };
+  if (!std::ranges::all_of(trace.sources, idle)) std::erase_if(trace.sources, idle);
+}
+
 std::vector<std::string> ConvertTrace(Trace& trace, const std::string& path,
                                       const ConvertOptions& options) {
   ConvertOptions full = options;
@@ -182,6 +189,7 @@ std::vector<std::string> ConvertTrace(Trace& trace, const std::string& path,
         Printable(path)));
   }
   if (full.extension == ".nvvp" || full.extension.starts_with(".json")) {
+    DropIdleProcesses(trace);
     return WriteFilePerProcess(trace, path, full);
   }
   if (full.task != 0) return {};

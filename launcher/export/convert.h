@@ -27,6 +27,10 @@ struct ConvertOptions {
   std::string extension = {};  // Names the format, for a path that has no known extension.
 };
 
+// Leaves out processes that started CUDA, did nothing with it and exited, as torchrun's own does,
+// unless all are such.
+void DropIdleProcesses(Trace& trace);
+
 // Returns the files written: `path`, or for several processes x.PID.nvvp or x.rankN.json each.
 // Says on stderr what a format cannot hold. Throws UserError.
 std::vector<std::string> ConvertTrace(Trace& trace, const std::string& path,

@@ -104,6 +104,7 @@ void ReportAndExport(const FinishedRun& run) {
     return;
   }
   Trace trace = OpenOwnProcesses(run);
+  DropIdleProcesses(trace);
   const bool recorded = !trace.sources.empty();
   if (speaks) PrintWarnings(trace);
   if (!recorded && speaks) {

@@ -31,12 +31,13 @@ class LaunchTest : public testing::Test {
     return Execute(Plan(words, environment));
   }
 
-  // Each process's kernels, by rank and then pid.
+  // Each process's kernels, fewest first.
   Counts Kernels(const std::string& name) const {
     Counts counts;
     for (const auto& source : OpenTrace({here_ / name}).sources) {
       counts.push_back(ReadProcess(*source, [](const Batch&) {}).kernels);
     }
+    std::ranges::sort(counts);
     return counts;
   }
 

@@ -93,6 +93,13 @@ TEST_F(Running, EachProcessGetsTheFileThatItsPidNames) {
   }
 }
 
+TEST_F(Running, AProcessWithNoEventsGetsNoFile) {
+  Launcher({"-o", "a.nvvp", "sh", "-c", "WARPLINE_PROFILE_FROM_START=off $0; $0 3", kernels_});
+  EXPECT_EQ(Kernels("a.wlt"), (Counts{0, 3}));
+  Launcher({"convert", "a.wlt", "-o", "b.nvvp"});
+  EXPECT_THAT(Files(), ElementsAre("a.nvvp", "a.wlt", "b.nvvp"));
+}
+
 TEST_F(Running, TheLogFileTakesTheSummary) {
   EXPECT_THAT(Launcher({"-o", "a.wlt", "--log-file", "%q{N}.log", kernels_}, {{"N", "a"}}).err,
               Not(HasSubstr("cudaLaunchKernel")));
