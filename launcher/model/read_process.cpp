@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -23,6 +24,13 @@ std::atomic<size_t> readers = 0;  // Threads inside ForEachProcess.
 size_t UsableCores() {
   cpu_set_t cores;
   return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : kMaxReaders;
+}
+
+// By default each process's batches go back to the kernel and are faulted in again for the next,
+// which is a third of the time for a thousand ranks.
+void KeepFreedMemory() {
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
 }
 
 class ProcessReader {
@@ -114,6 +122,7 @@ uint64_t EstimateEvents(const Trace& trace) {
 void ForEachProcess(Trace& trace, const std::function<void(size_t index)>& visit) {
   const Progress progress(EstimateEvents(trace));
   const size_t count = trace.sources.size();
+  if (count > 1) KeepFreedMemory();
   std::atomic<size_t> next = 0;
   std::exception_ptr failure;
   std::once_flag failed;
