@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <compare>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -52,7 +53,7 @@ struct GpuPlace {
   uint32_t context = 0;
   uint32_t stream = 0;
 
-  auto operator<=>(const GpuPlace&) const = default;
+  auto operator<=>(const GpuPlace&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 struct EventType {

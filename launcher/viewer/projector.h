@@ -2,7 +2,6 @@
 // the end of the last.
 #pragma once
 
-#include <compare>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -25,7 +24,7 @@ struct RangeKey {
   static RangeKey Of(const Range& range) {
     return {range.start_ns, range.thread, range.name, range.domain};
   }
-  auto operator<=>(const RangeKey&) const = default;
+  bool operator==(const RangeKey&) const = default;
 };
 
 struct Projection {

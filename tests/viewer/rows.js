@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { firstAbove } from '../../launcher/viewer/page/intervals.js';
 import { MS, STEPS, US } from './suite.js';
 
 const STREAM = 'Stream 7 · default';
@@ -42,6 +43,15 @@ export function rows(test) {
     await viewer.page.keyboard.press('0');
     const [x, y] = await viewer.point(STREAM, 1101 * MS);
     assert.equal(new Set(await viewer.colors([x - 3, y], 7)).size, 2);
+  });
+
+  test('the search among times is right from any guess', () => {
+    const sorted = Float64Array.from({ length: 40 }, (_, i) => Math.floor(i / 3));
+    for (let time = -1; time < 15; time += 0.5) {
+      const expected = sorted.filter((value) => value <= time).length;
+      for (let guess = 0; guess < 45; guess++)
+        assert.equal(firstAbove(sorted, time, guess), expected);
+    }
   });
 
   test('ranges are projected onto the work that they launched', async (open) => {

@@ -15,11 +15,15 @@ import { Scale, contextOf } from './surface.js';
 /** @typedef {{event: number, left: number, right: number, top: number, dim: boolean}} WideBar */
 
 export const BAR_HEIGHT = LANE_HEIGHT - 1;
+const PIN_WIDTH = 8;
+const PIN = new Path2D('M-4 0h9l-4 7v11h-1v-11z');
 const LABEL_WIDTH = 34;
 const ELLIPSIS_WIDTH = 8;
 /** A pixel that is nearly idle must still show, and more so with no neighbour to help it. */
 const FAINTEST = 0.45;
 const FAINTEST_ALONE = 0.8;
+/** Of the events in one pixel, the longest of this many lends its colour. */
+const COLOR_SAMPLES = 8;
 const DIMMED = 0.3;
 
 /**
@@ -109,16 +113,15 @@ export class Bars {
    * @param {boolean} dim
    */
   #paint({ lane, top }, strip, dim) {
-    const { starts, ends, sums, events } = lane;
+    const { starts, ends, events } = lane;
     const { trace, view, matches } = this.state;
     const { ratio } = this.surface;
     const { from } = view;
     const perPixel = view.length / strip.length;
     const opaque = dim ? 255 * DIMMED : 255;
-    let index = 0;
-    for (let x = 0; x < strip.length;) {
-      index = firstAbove(ends, from + x * perPixel, index);
-      if (index === events.length) break;
+    let index = firstAbove(ends, from);
+    let stride = 0;
+    for (let x = 0; x < strip.length && index < events.length;) {
       x = Math.max(x, Math.floor((starts[index] - from) / perPixel));
       if (x >= strip.length) break;
       const right = Math.min(strip.length, Math.floor((ends[index] - from) / perPixel));
@@ -135,16 +138,16 @@ export class Bars {
         continue;
       }
       const edge = from + (x + 1) * perPixel;
-      const next = firstAbove(ends, edge, index);
-      const before = lane.busyBefore(edge - perPixel, index);
-      const busy = lane.busyBefore(edge, next) - before;
-      // The event in the middle of the pixel's busy time lends its colour, so that over many
-      // pixels each colour shows as much as it runs.
-      const shown = Math.min(firstAbove(sums, before + busy / 2, index + 1) - 1, events.length - 1);
-      const floor = strip[x - 1] || starts[next] < edge + perPixel ? FAINTEST : FAINTEST_ALONE;
+      const next = firstAbove(ends, edge, index + stride);
+      stride = next - index;
+      const busy = lane.busyBefore(edge, next) - lane.busyBefore(edge - perPixel, index);
+      const shown = lane.longestAmong(index, Math.min(next, index + COLOR_SAMPLES));
+      const hasNeighbour =
+        (x > 0 && strip[x - 1] !== 0) || (next < events.length && starts[next] < edge + perPixel);
+      const floor = hasNeighbour ? FAINTEST : FAINTEST_ALONE;
       const strength = matches && !dim ? 1 : floor + ((1 - floor) * busy) / perPixel;
       const alpha = Math.min(255, opaque * strength);
-      strip[x++] = this.pixelOfType[trace.type[events[busy > 0 ? shown : index]]] | (alpha << 24);
+      strip[x++] = this.pixelOfType[trace.type[shown]] | (alpha << 24);
       index = next;
     }
   }
@@ -163,11 +166,14 @@ export class Bars {
       const [left, right] = [scale.x(starts[index]), scale.x(ends[index])];
       if (right - left < 6) {
         surface.context.fillStyle = type.error ? surface.ink.danger : surface.ink.faint;
-        surface.context.fill(new Path2D(`M${left - 4} ${top}h9l-4 7v11h-1v-11z`));
+        surface.context.translate(Math.round(left), top);
+        surface.context.fill(PIN);
+        surface.context.translate(-Math.round(left), -top);
       } else if (type.unfinished) {
         surface.fill(surface.hatch('#0005'), left, top, right, top + BAR_HEIGHT);
       }
-      index = firstAbove(ends, Math.max(ends[index], starts[index] + 8 / scale.perNs), index + 1);
+      const clear = Math.max(ends[index], starts[index] + PIN_WIDTH / scale.perNs);
+      index = firstAbove(ends, clear, index + 1);
     }
   }
 

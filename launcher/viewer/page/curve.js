@@ -16,9 +16,11 @@ export function utilisation(gpus, { from, to }, columns) {
   for (const gpu of gpus) {
     let index = firstAbove(gpu.ends, from);
     let before = gpu.busyBefore(from, index);
-    for (let x = 0; x < columns; x++) {
+    for (let x = 0, stride = 0; x < columns; x++) {
       const edge = from + (x + 1) * perColumn;
-      index = firstAbove(gpu.ends, edge, index);
+      const next = firstAbove(gpu.ends, edge, index + stride);
+      stride = next - index;
+      index = next;
       const busy = gpu.busyBefore(edge, index);
       shares[x] += (busy - before) / perColumn / gpus.length;
       before = busy;

@@ -1,18 +1,22 @@
 /** @import { Span, Trace } from './schema.js' */
 
 /**
- * The first index from `low` on whose value exceeds `time`. It gallops, since a frame asks for one
- * pixel after another.
+ * The first index whose value exceeds `time`. It gallops outwards from a guess: a frame asks for
+ * one pixel after another and can guess well, which spares it most trips to main memory.
  * @param {Float64Array} sorted
  * @param {number} time
  */
-export function firstAbove(sorted, time, low = 0) {
+export function firstAbove(sorted, time, guess = 0) {
+  let low = Math.min(guess, sorted.length);
   let high = low;
   for (let step = 1; high < sorted.length && sorted[high] <= time; step *= 2) {
     low = high + 1;
-    high += step;
+    high = Math.min(high + step, sorted.length);
   }
-  high = Math.min(high, sorted.length);
+  for (let step = 1; low > 0 && sorted[low - 1] > time; step *= 2) {
+    high = low - 1;
+    low = Math.max(low - step, 0);
+  }
   while (low < high) {
     const middle = (low + high) >>> 1;
     if (sorted[middle] <= time) low = middle + 1;

@@ -48,6 +48,20 @@ export class Lane extends Intervals {
     return this.events[ahead <= behind ? index : index - 1];
   }
 
+  /**
+   * The longest event from one index up to another; the first one if there is none between.
+   * @param {number} first
+   * @param {number} last
+   */
+  longestAmong(first, last) {
+    const { starts, ends } = this;
+    let best = first;
+    for (let i = first + 1; i < last; i++) {
+      if (ends[i] - starts[i] > ends[best] - starts[best]) best = i;
+    }
+    return this.events[best];
+  }
+
   /** @param {Uint8Array} wanted By event type. */
   only(wanted) {
     let subset = this.#subsets.get(wanted);
