@@ -47,12 +47,17 @@ struct NcclHook {
   std::atomic<void*> looked_up = nullptr;  // What the wrapper that dlsym gives out calls.
 };
 
+auto& RealFunctionsBySite() {
+  static auto& by_site = *new std::map<std::pair<const void*, const void*>, void*>;
+  return by_site;
+}
+
 // Which NCCL is meant depends on who calls.
 void* RealFunction(const NcclFunction& function, const void* site) noexcept {
   static constinit std::mutex mutex;
   void* real = nullptr;
   Guarded([&] {
-    static auto& by_site = *new std::map<std::pair<const void*, const void*>, void*>;
+    auto& by_site = RealFunctionsBySite();
     std::unique_lock lock(mutex);
     real = by_site[{&function, site}];
     if (real != nullptr) return;

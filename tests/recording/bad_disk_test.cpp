@@ -88,6 +88,7 @@ TEST_F(BadDisk, DescriptorsThatTheProgramClosesAndReuses) {
 }
 
 TEST_F(BadDisk, AStalledDiskDropsRecordsAndNeverHoldsTheJob) {
+  WARPLINE_SKIP_IF_SANITIZED("makes this many launches too slow.");
   const Recorded run = Record(
       OnBadHost(kBefore + Words{"call StallDisk", "launch flood 600000", "sync", "call ResumeDisk",
                                 "sleep 500", "launch after 100", "sync"}));

@@ -99,6 +99,7 @@ TEST_P(Guest, ChildrenForkedBeforeCudaAreEachTraced) {
 }
 
 TEST_P(Guest, ChildrenForkedAfterCudaExitCleanly) {
+  WARPLINE_SKIP_IF_SANITIZED("can hang in the child of a process with threads.");
   const Recorded run =
       Record(Timed(Script({"launch work 10", "repeat 20 6", "launch work", "fork 4", "push worker",
                            "pop", "try-sync", "exit 5", "launch work 10", "sync"})));
@@ -143,6 +144,7 @@ TEST_P(Guest, ABadSettingIsReportedAndTheJobIsStillTraced) {
 }
 
 TEST_P(Guest, MemoryStaysFlat) {
+  WARPLINE_SKIP_IF_SANITIZED("holds on to freed memory.");
   const Words round = {"repeat 200 3", "launch work 500", "sync", "sleep 1", "sleep 300", "memory"};
   std::istringstream lines(Execute(Timed(Script(round + round + round))).out);
   std::string label;

@@ -93,6 +93,7 @@ TEST_P(Routes, ManyThreadsEachKeepTheirLaunches) {
 using Interception = RecordingTest;
 
 TEST_F(Interception, APluginThatBindsPastThePreloadIsStillTimed) {
+  WARPLINE_SKIP_IF_SANITIZED("refuses RTLD_DEEPBIND.");
   for (const char* plugin : {"libdriver_plugin.so", "libruntime_plugin.so"}) {
     const Recorded run =
         Record(Preloaded({Program("driver_loaded"), "plugin", Program(plugin), "--deepbind=1"}));

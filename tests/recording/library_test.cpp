@@ -38,6 +38,7 @@ TEST(Library, ExportsOnlyItsHooks) {
 }
 
 TEST(Library, NeedsOnlyGlibc) {
+  WARPLINE_SKIP_IF_SANITIZED("adds its own library.");
   Words needed = Readelf("--dynamic", "(NEEDED)", "[ld-linux");
   EXPECT_EQ(std::erase(needed, "[libc.so.6]"), 1);
   for (const char* part : {"[libm.so.6]", "[libdl.so.2]", "[libpthread.so.0]", "[librt.so.1]"}) {

@@ -94,6 +94,12 @@ class EachTimerTest : public RecordingTest, public testing::WithParamInterface<s
   }
 };
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define WARPLINE_SKIP_IF_SANITIZED(reason) GTEST_SKIP() << "A sanitizer " reason
+#else
+#define WARPLINE_SKIP_IF_SANITIZED(reason) static_cast<void>(0)
+#endif
+
 #define WARPLINE_FOR_EACH_TIMER(suite)                                       \
   INSTANTIATE_TEST_SUITE_P(Timer, suite, testing::Values("cupti", "events"), \
                            [](const auto& info) { return info.param; })

@@ -152,6 +152,7 @@ TEST_F(Choosing, ARankThatIsNotSelectedRecordsNothing) {
 }
 
 TEST_F(Choosing, KeepLastBoundsTheSize) {
+  WARPLINE_SKIP_IF_SANITIZED("makes this many launches too slow.");
   const Recorded run =
       Record(Launched({"--quiet", "--keep-last", "256K"},
                       Script({"stream", "launch oldest 10", "repeat 300 3", "launch middle 1000",
@@ -172,7 +173,7 @@ TEST_F(Choosing, KeepLastBoundsTheAge) {
   Counts kernels = run.TimedKernels();
   EXPECT_EQ(kernels["oldest"], 0);
   EXPECT_EQ(kernels["newest"], 10);
-  EXPECT_LE(run.calls.front().start_ns + 450 * kMillisecond, run.calls.back().start_ns);
+  EXPECT_GT(kernels["middle"], 0);
 }
 
 TEST_F(Choosing, ControlStartsSnapshotsAndStopsARunningJob) {

@@ -19,7 +19,10 @@ CUfunction NewHandle(const void* image, uint64_t tag) {
   const auto* kernel = static_cast<const KernelImage*>(image);
   Require(kernel != nullptr && kernel->tag == KernelImage::kTag, CUDA_ERROR_INVALID_IMAGE);
   const std::lock_guard lock(gpu_mutex);
-  return &handles.emplace_back(tag, kernel);
+  CUfunc_st& handle = handles.emplace_back();
+  handle.tag = tag;
+  handle.image = kernel;
+  return &handle;
 }
 
 const KernelImage& ImageOf(const void* handle, uint64_t tag) {
