@@ -123,7 +123,8 @@ TEST_P(Guest, AChildThatExecsIsTraced) {
 TEST_P(Guest, AnotherPreloadedLibraryGetsItsOwnNext) {
   const std::string neighbour = Program("libneighbour.so");
   const std::string library = BuildPath("lib/libwarpline.so");
-  for (const std::string& order : {neighbour + ":" + library, library + ":" + neighbour}) {
+  const Words orders = {neighbour + ":" + library, library + ":" + neighbour};
+  for (const std::string& order : orders) {
     Launch launch = Timed({Program("kernels")});
     launch.environment["LD_PRELOAD"] = order;
     EXPECT_EQ(Record(launch).TimedKernels(), (Counts{{"_Z4workv", 10}})) << order;
