@@ -56,7 +56,7 @@ std::vector<FlagGroup> VisibleFlags(const Command& command) {
 }
 
 std::string Signature(const Flag& flag) {
-  const std::string choices = fmt::format("{}", fmt::join(flag.choices, "|"));
+  std::string choices = fmt::format("{}", fmt::join(flag.choices, "|"));
   if (flag.is_positional()) {
     if (!choices.empty()) return choices;
     return flag.names + (std::holds_alternative<std::string*>(flag.target) ? "" : "...");
