@@ -38,6 +38,10 @@ target_compile_definitions(warpline_options INTERFACE WARPLINE_VERSION="${PROJEC
 target_compile_options(warpline_options INTERFACE
   $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wno-missing-field-initializers>
   $<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${WARPLINE_WERROR}>>:-Werror>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # GCC 12 sees overlapping copies in every "text" + std::string.
+  target_compile_options(warpline_options INTERFACE -Wno-restrict)
+endif()
 
 add_subdirectory(writer)
 add_subdirectory(launcher)
