@@ -53,6 +53,24 @@ bool Catalog::AskIfCapturing(CUstream stream) {
          status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
+void Catalog::OnCaptureBegan(CUstream stream) {
+  const std::lock_guard lock(mutex_);
+  captured_streams_.insert(stream);
+  captures_ = captured_streams_.size();
+}
+
+void Catalog::OnCaptureEnded(CUstream stream) {
+  const std::lock_guard lock(mutex_);
+  captured_streams_.extract(stream);
+  captures_ = captured_streams_.size();
+}
+
+void Catalog::OnDeviceReset() {
+  const std::lock_guard lock(mutex_);
+  captured_streams_.clear();
+  captures_ = 0;
+}
+
 KernelInfo Catalog::DescribeKernel(CUfunction function, const char* symbol) {
   // A launch takes a function or a kernel in the same argument.
   auto* const kernel = reinterpret_cast<CUkernel>(function);

@@ -75,8 +75,10 @@ class Catalog {
   void ForgetStreams() { ++stream_epoch_; }
   uint32_t kernel_epoch() const { return kernel_epoch_.load(std::memory_order_relaxed); }
 
-  void OnCaptureBegan() { ++captures_; }
-  void OnCaptureEnded() { --captures_; }
+  void OnCaptureBegan(CUstream stream);
+  // Also for a stream that is destroyed, whether or not it was being captured.
+  void OnCaptureEnded(CUstream stream);
+  void OnDeviceReset();
   bool any_capture() const { return captures_.load(std::memory_order_relaxed) > 0; }
   bool IsCapturing(CUstream stream) const { return any_capture() && AskIfCapturing(stream); }
   static bool AskIfCapturing(CUstream stream);
@@ -90,8 +92,9 @@ class Catalog {
   Session& session_;
   std::atomic<uint32_t> kernel_epoch_ = 0;
   std::atomic<uint32_t> stream_epoch_ = 0;
-  std::atomic<int> captures_ = 0;
+  std::atomic<size_t> captures_ = 0;
   std::mutex mutex_;
+  std::multiset<CUstream> captured_streams_;  // Threads share the per-thread stream's handle.
   std::set<std::pair<wlt::FactKind, uint32_t>> described_;
 };
 

@@ -34,7 +34,9 @@ Gate::Gate(Session& session, const wlt::Settings& settings)
 
 void Gate::Begin() {
   const std::lock_guard lock(mutex_);
-  if (settings_.delay_ns != 0) open_at_ns_ = wlt::NowNs() + settings_.delay_ns;
+  if (settings_.delay_ns != 0) {
+    (settings_.capture_range ? ranges_from_ns_ : open_at_ns_) = wlt::NowNs() + settings_.delay_ns;
+  }
   if (settings_.from_start && settings_.delay_ns == 0 && !settings_.capture_range) {
     // Not written unless it closes: a trace with no window was recorded throughout.
     capture_.start_ns = wlt::NowNs();
@@ -48,7 +50,8 @@ void Gate::Begin() {
 bool Gate::Obeys(Cause cause) const {
   if (shut_) return false;
   if (cause == Cause::kUser) return true;
-  return !expired_ && (cause == Cause::kRange || !settings_.capture_range);
+  return !expired_ &&
+         (cause == Cause::kRange ? wlt::NowNs() >= ranges_from_ns_ : !settings_.capture_range);
 }
 
 void Gate::Open(Cause cause) {
@@ -63,6 +66,7 @@ void Gate::Open(Cause cause) {
 void Gate::Close(Cause cause) {
   const std::lock_guard lock(mutex_);
   if (!Obeys(cause)) return;
+  if (cause == Cause::kUser) open_at_ns_ = 0;
   CloseLocked();
   session_.Wake();
 }
@@ -92,6 +96,7 @@ void Gate::OpenLocked() {
 void Gate::CloseLocked() {
   if (state() == State::kClosed) return;
   closed_at_ns_ = wlt::NowNs();
+  if (sample_.start_ns != 0 && sampled_launches_ != 0) ScheduleSample(closed_at_ns_);
   if (tracing()) StopTracing(State::kClosed);
   state_.store(State::kClosed, std::memory_order_release);
   if (capture_.start_ns != 0 && capture_.id == 0) {
@@ -155,9 +160,13 @@ uint64_t Gate::TickSample(uint64_t now_ns) {
 
   StopTracing(State::kCounting);
   rest_at_ns_ = now_ns;
+  ScheduleSample(now_ns);
+  return kNever;
+}
+
+void Gate::ScheduleSample(uint64_t now_ns) {
   const uint64_t mean_ns = kMeanGapNs >> (kQuickSamples - std::min(++samples_, kQuickSamples));
   sample_at_ns_ = now_ns + std::uniform_int_distribution(mean_ns / 2, mean_ns * 3 / 2)(random_);
-  return kNever;
 }
 
 void Gate::WriteWindow(wlt::Range& window, wlt::RangeKind kind) {

@@ -54,6 +54,7 @@ class Gate {
   void StartTracing();
   void StopTracing(State next);
   uint64_t TickSample(uint64_t now_ns);
+  void ScheduleSample(uint64_t now_ns);
   void WriteWindow(wlt::Range& window, wlt::RangeKind kind);
   void EndWindow(wlt::Range& window);
 
@@ -71,6 +72,7 @@ class Gate {
   wlt::Range sample_ = {};
   bool expired_ = false;
   bool shut_ = false;
+  uint64_t ranges_from_ns_ = 0;  // --delay holds off --capture-range.
   // When each is due; 0 is never.
   uint64_t open_at_ns_ = 0;
   uint64_t expire_at_ns_ = 0;

@@ -43,9 +43,12 @@ __attribute__((constructor)) void OnLoad() {
     }
     pthread_atfork(nullptr, nullptr, &OnForkInChild);
     // Registered before the program's handlers and the loader's, so it runs after them all.
-    on_exit([](int status, void* /*unused*/) { Guarded([&] { Session::End(status); }); }, nullptr);
+    on_exit([](int status, void* /*unused*/) { Session::End(status); }, nullptr);
   });
 }
+
+// If a library's constructor started CUDA, the session's exit handler would come too late.
+__attribute__((destructor)) void OnUnload() { Session::FinishGpuWork(); }
 
 }  // namespace
 

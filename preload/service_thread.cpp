@@ -15,7 +15,7 @@ namespace warpline::preload {
 namespace {
 
 constexpr uint64_t kSecond = 1'000'000'000;
-constexpr time_t kStopSeconds = 5;
+constexpr uint64_t kStopNs = 5 * kSecond;
 
 }  // namespace
 
@@ -44,6 +44,7 @@ void* ServiceThread::Main(void* self) {
     }
     service.woken_ = 0;
   }
+  Guarded(service.last_step_);
   return nullptr;
 }
 
@@ -51,14 +52,20 @@ void ServiceThread::Wake() {
   if (woken_.exchange(1) == 0) syscall(SYS_futex, &woken_, FUTEX_WAKE_PRIVATE, 1);
 }
 
-bool ServiceThread::Stop() {
-  if (!std::exchange(started_, false)) return true;
+bool ServiceThread::Stop(std::function<void()> last_step) {
+  if (!std::exchange(started_, false)) {
+    last_step();
+    return true;
+  }
+  last_step_ = std::move(last_step);
   stopping_ = true;
   Wake();
-  timespec deadline{};
-  clock_gettime(CLOCK_REALTIME, &deadline);
-  deadline.tv_sec += kStopSeconds;
-  return pthread_timedjoin_np(thread_, nullptr, &deadline) == 0;
+  // Not pthread_timedjoin_np, whose deadline moves with the wall clock.
+  for (const uint64_t deadline_ns = wlt::NowNs() + kStopNs; wlt::NowNs() < deadline_ns;
+       usleep(200)) {
+    if (pthread_tryjoin_np(thread_, nullptr) == 0) return true;
+  }
+  return false;
 }
 
 }  // namespace warpline::preload

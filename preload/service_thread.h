@@ -15,14 +15,15 @@ class ServiceThread {
   bool Start(std::function<uint64_t()> step);
   // Runs the next step now. Takes no lock.
   void Wake();
-  // Returns false if the thread is stuck, in the driver or on the disk, and was left behind.
-  bool Stop();
+  // Has the thread run `last_step` and end. Returns false if it is stuck and was left behind.
+  bool Stop(std::function<void()> last_step);
   pthread_t handle() const { return thread_; }
 
  private:
   static void* Main(void* self);
 
   std::function<uint64_t()> step_;
+  std::function<void()> last_step_;
   pthread_t thread_ = {};
   bool started_ = false;
   std::atomic<bool> stopping_ = false;

@@ -6,8 +6,6 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdlib>
-#include <mutex>
-#include <new>
 #include <vector>
 
 #include "preload/cupti/cupti_timer.h"
@@ -27,14 +25,16 @@ constexpr uint64_t kListenIntervalNs = 200'000'000;
 // How long exit waits for work that the program did not wait for.
 constexpr uint64_t kExitGraceNs = 100'000'000;
 
+constexpr int kStartPatienceMs = 3000;
+
 struct Configuration {
   std::vector<std::string> problems;
   wlt::Settings settings = wlt::ReadSettings(problems);
 };
 
 constinit std::atomic<Configuration*> configuration = nullptr;
-constinit std::mutex start_mutex;
-constinit bool start_tried = false;
+constinit std::atomic<bool> start_tried = false;
+constinit std::atomic<bool> starting = true;
 constinit std::atomic<bool> gave_up = false;
 
 Configuration& ProcessConfiguration() {
@@ -105,8 +105,14 @@ Session::Session(const wlt::Settings& settings, std::unique_ptr<wlt::Recorder> r
 }
 
 void Session::Start(int init_result) {
-  const std::lock_guard lock(start_mutex);
-  if (std::exchange(start_tried, true)) return;
+  if (start_tried.exchange(true)) {
+    // Not for ever: this thread may hold the loader's lock, which the first one needs.
+    for (int waited_ms = 0; starting && waited_ms < kStartPatienceMs; ++waited_ms) usleep(1000);
+    return;
+  }
+  struct Done {
+    ~Done() { starting = false; }
+  } done;
   PrepareUnwinder();
   const wlt::Settings& settings = ProcessSettings();
   if (!settings.rank_selected) return;
@@ -132,19 +138,13 @@ void Session::Start(int init_result) {
                   "limit on threads (ulimit -u).");
   }
   // Registered after the driver's and CUPTI's handlers, so it runs while they still work.
-  on_exit(
-      [](int /*status*/, void* /*unused*/) {
-        Session* ending = Current();
-        if (ending != nullptr && ending->pid_ == getpid())
-          Guarded([&] { ending->FinishGpuWork(); });
-      },
-      nullptr);
+  on_exit([](int /*status*/, void* /*unused*/) { FinishGpuWork(); }, nullptr);
 }
 
 void Session::ResetAfterFork() {
   // CUDA cannot start in the child of a process that had started it, so `start_tried` stands.
   if (Session* parent = current_.exchange(nullptr)) parent->recorder_->AbandonAfterFork();
-  new (&start_mutex) std::mutex;
+  starting = !start_tried;
   configuration = nullptr;  // %p has changed.
 }
 
@@ -245,31 +245,57 @@ void Session::OnGpuFault() {
   if (!faulted_.exchange(true) && !finished()) timer_->Collect();
 }
 
+Session* Session::Ending() {
+  Session* session = Current();
+  return session != nullptr && session->pid_ == getpid() ? session : nullptr;
+}
+
+// On the service thread, because a signal handler may have called exit while this thread held a
+// lock of ours or of CUPTI's.
 void Session::FinishGpuWork() {
-  if (Hub* hub = Hub::Current()) hub->guest().Silence();
-  if (service_.Stop()) {
-    const uint64_t deadline_ns = wlt::NowNs() + kExitGraceNs;
-    while (timer_->Collect() && !faulted_ && wlt::NowNs() < deadline_ns) usleep(2000);
-    timer_->Finish();
-  } else {
-    counts_writer_ = nullptr;  // The thread may still be using it.
-  }
-  finished_ = true;
+  Session* session = Ending();
+  if (session == nullptr || session->finishing_.exchange(true)) return;
+  Guarded([&] {
+    if (Hub* hub = Hub::Current()) hub->guest().Silence();
+    session->service_.Stop([session] { session->CollectLast(); });
+  });
+  session->finished_ = true;
+}
+
+void Session::CollectLast() {
+  const uint64_t deadline_ns = wlt::NowNs() + kExitGraceNs;
+  while (timer_->Collect() && !faulted_ && wlt::NowNs() < deadline_ns) usleep(2000);
+  timer_->Finish();
+  if (counter_ != nullptr) counter_->Write(*counts_writer_);
+  collected_last_ = true;
 }
 
 void Session::End(int exit_status) {
-  Session* session = Current();
-  if (session == nullptr || session->pid_ != getpid()) return;
-  session->gate_.Shut();
-  if (tls.state != nullptr) session->calls_.WritePolls(*tls.state);
-  if (session->counts_writer_ != nullptr) session->counter_->Write(*session->counts_writer_);
+  FinishGpuWork();
+  Session* session = Ending();
+  if (session == nullptr) return;
+  const bool interrupted = tls.in_tracer;
+  Guarded([&] {
+    if (!interrupted && session->collected_last_) {
+      session->WriteLastRecords();
+    } else if (!session->collected_last_) {
+      session->Note(wlt::NoteLevel::kIncomplete,
+                    "The last GPU times could not be collected at exit.");
+    }
+    session->recorder_->Close(exit_status & 0xff);
+  });
+}
+
+void Session::WriteLastRecords() {
+  gate_.Shut();
+  if (tls.state != nullptr) calls_.WritePolls(*tls.state);
+  if (counter_ != nullptr) counter_->Write(*counts_writer_);
   if (const std::string note = ExplainUnusedTrigger(); !note.empty()) {
-    session->Note(wlt::NoteLevel::kIncomplete, note);
+    Note(wlt::NoteLevel::kIncomplete, note);
   }
   if (gave_up) {
-    session->Note(wlt::NoteLevel::kIncomplete, "Recording stopped early: memory ran out.");
+    Note(wlt::NoteLevel::kIncomplete, "Recording stopped early: memory ran out.");
   }
-  session->recorder_->Close(exit_status & 0xff);
 }
 
 void Session::SetProperty(std::string_view key, std::string_view value) {

@@ -32,6 +32,8 @@ class Session {
   // Called with cuInit's result. Only the first call counts.
   static void Start(int init_result);
   static void ResetAfterFork();
+  // Saves the last GPU times while CUDA still works. Only the first call counts.
+  static void FinishGpuWork();
   // The last thing that the process does.
   static void End(int exit_status);
 
@@ -66,7 +68,10 @@ class Session {
   uint64_t Serve();
   void Collect();
   void Obey(const wlt::ControlRequest& request);
-  void FinishGpuWork();
+  void CollectLast();
+  void WriteLastRecords();
+  // Null in a child that skipped the fork handlers.
+  static Session* Ending();
 
   static constinit std::atomic<Session*> current_;
 
@@ -87,6 +92,8 @@ class Session {
   uint64_t listen_at_ns_ = 0;
   uint64_t terminate_at_ns_ = 0;
   std::atomic<bool> faulted_ = false;
+  std::atomic<bool> finishing_ = false;
+  std::atomic<bool> collected_last_ = false;
   std::atomic<bool> finished_ = false;
 };
 

@@ -4,25 +4,12 @@
 #include <utility>
 
 #include "preload/driver.h"
-#include "preload/guard.h"
 #include "preload/session.h"
 
 namespace warpline::preload {
 namespace {
 
-constexpr size_t kMaxGaps = 65'536;
-constexpr int32_t kGapLifetime = 1 << 30;  // In ids, well short of their wrapping round.
 constexpr uint64_t kTrimIntervalNs = 2'000'000'000;
-
-int32_t Distance(uint32_t from, uint32_t to) { return static_cast<int32_t>(to - from); }
-
-// An id above that of every call so far and below that of every later one; 0 if CUPTI gave none.
-uint32_t FenceCorrelation() {
-  int version = 0;
-  tls.own_correlation = 0;
-  driver().GetVersion(&version);
-  return tls.own_correlation;
-}
 
 CUptiResult ConfigureUnifiedMemory(const CuptiLibrary& cupti) {
   std::vector<CUpti_ActivityUnifiedMemoryCounterConfig> counters;
@@ -83,6 +70,7 @@ void CuptiTimer::ChooseKinds() {
 
 void CuptiTimer::SetKinds(bool on) {
   if (std::exchange(kinds_on_, on) == on) return;
+  const RelaxedCapture relaxed;  // CUPTI may allocate.
   std::erase_if(kinds_, [&](CUpti_ActivityKind kind) {
     const CUptiResult result = hub_.SetKind(Client::kTracer, kind, on);
     if (result == CUPTI_SUCCESS || !on) return false;
@@ -96,42 +84,17 @@ void CuptiTimer::SetKinds(bool on) {
 void CuptiTimer::Resume() {
   SetKinds(true);
   callbacks_.Activate();
-  if (!has_gaps_) return;
-  const uint32_t fence = FenceCorrelation();
-  const std::lock_guard lock(gaps_mutex_);
-  if (gaps_.empty() || !gaps_.back().open) return;
-  gaps_.back() = {gaps_.back().after, fence, false};
-  if (fence == 0) gaps_.pop_back();
+  gaps_.Resume();
 }
 
-// CUPTI is left on for now, and stays on if a guest wants it. The launching call decides whether
-// work belongs to the trace, however late the work runs.
+// CUPTI is left on for now, and stays on if a guest wants it.
 void CuptiTimer::Pause() {
-  const uint32_t fence = FenceCorrelation();
-  if (fence == 0) return Rest();
-  const std::lock_guard lock(gaps_mutex_);
-  if (gaps_.size() == kMaxGaps) gaps_.pop_front();
-  gaps_.push_back({fence, 0, true});
-  has_gaps_ = true;
+  if (!gaps_.Pause()) Rest();
 }
 
 void CuptiTimer::Rest() {
   SetKinds(false);
   callbacks_.Deactivate();
-}
-
-bool CuptiTimer::Admits(uint32_t correlation) {
-  if (!has_gaps_.load(std::memory_order_relaxed)) return true;
-  const std::lock_guard lock(gaps_mutex_);
-  while (!gaps_.empty() && !gaps_.front().open &&
-         Distance(gaps_.front().until, correlation) > kGapLifetime) {
-    gaps_.pop_front();
-  }
-  const auto later = std::ranges::partition_point(
-      gaps_, [&](const Gap& gap) { return Distance(gap.after, correlation) > 0; });
-  if (later == gaps_.begin()) return true;
-  const Gap& gap = *std::prev(later);
-  return !gap.open && Distance(gap.until, correlation) > 0;
 }
 
 bool CuptiTimer::Collect() { return hub_.Drain(BufferPool::Reach::kFinishedWork); }

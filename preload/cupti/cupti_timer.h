@@ -1,14 +1,12 @@
 // GPU times from CUPTI's activity records.
 #pragma once
 
-#include <atomic>
-#include <deque>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include "preload/cupti/api_callbacks.h"
+#include "preload/cupti/correlation_gaps.h"
 #include "preload/cupti/hub.h"
 #include "preload/cupti/launch_shortcut.h"
 #include "preload/cupti/record_decoder.h"
@@ -32,7 +30,7 @@ class CuptiTimer : public GpuTimer {
   void Resume() override;
   void Pause() override;
   void Rest() override;
-  bool Admits(uint32_t correlation) override;
+  bool Admits(uint32_t correlation) override { return gaps_.Admits(correlation); }
   bool Collect() override;
   void Tend() override;
   void Finish() override;
@@ -40,13 +38,6 @@ class CuptiTimer : public GpuTimer {
   uint32_t StreamId(CUcontext context, CUstream stream) override;
 
  private:
-  // The calls between a pause and a resume, by correlation id, which may wrap.
-  struct Gap {
-    uint32_t after;
-    uint32_t until;
-    bool open;
-  };
-
   void ChooseKinds();
   void SetKinds(bool on);
 
@@ -58,10 +49,7 @@ class CuptiTimer : public GpuTimer {
   std::vector<CUpti_ActivityKind> kinds_;
   bool kinds_on_ = false;
   uint64_t trim_at_ns_ = 0;
-
-  std::mutex gaps_mutex_;
-  std::deque<Gap> gaps_;
-  std::atomic<bool> has_gaps_ = false;
+  CorrelationGaps gaps_;
 };
 
 }  // namespace warpline::preload

@@ -60,6 +60,22 @@ static_assert(offsetof(CUpti_ActivityMemcpyPtoP4, start) == offsetof(CUpti_Activ
 static_assert(offsetof(CUpti_ActivityGraphTrace, start) == offsetof(CUpti_ActivityAPI, start));
 static_assert(offsetof(CUpti_ActivitySynchronization, start) == offsetof(CUpti_ActivityAPI, start));
 
+uint32_t CorrelationOf(const CUpti_Activity& work, uint32_t kind) {
+  const void* record = &work;
+  switch (kind) {
+    case CUPTI_ACTIVITY_KIND_MEMCPY:
+      return static_cast<const CUpti_ActivityMemcpy5*>(record)->correlationId;
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+      return static_cast<const CUpti_ActivityMemcpyPtoP4*>(record)->correlationId;
+    case CUPTI_ACTIVITY_KIND_MEMSET:
+      return static_cast<const CUpti_ActivityMemset4*>(record)->correlationId;
+    case CUPTI_ACTIVITY_KIND_GRAPH_TRACE:
+      return static_cast<const CUpti_ActivityGraphTrace*>(record)->correlationId;
+    default:
+      return static_cast<const CUpti_ActivityKernel9*>(record)->correlationId;
+  }
+}
+
 constexpr CUpti_CallbackDomain kDomains[] = {CUPTI_CB_DOMAIN_DRIVER_API,
                                              CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_CB_DOMAIN_RESOURCE,
                                              CUPTI_CB_DOMAIN_SYNCHRONIZE, CUPTI_CB_DOMAIN_NVTX};
@@ -172,6 +188,13 @@ CUptiResult Guest::EnableKind(bool on, CUpti_ActivityKind kind) {
     if (kinds_[kind].since_ns == 0) kinds_[kind].since_ns = WallClockNs() - kClockSlackNs;
     if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) serial_kernels_ = serial;
   }
+  if (IsGpuWork(kind) && hub_.has_tracer()) {
+    if (on) {
+      gaps_[kind].Resume();
+    } else {
+      gaps_[kind].Pause();
+    }
+  }
   const CUptiResult result = hub_.SetKind(Client::kGuest, kind, on);
   const std::lock_guard lock(mutex_);
   kinds_[kind].enabled = on && result == CUPTI_SUCCESS;
@@ -219,6 +242,7 @@ Guest::Delivery::Delivery(Guest& guest, size_t dropped) : guest_(guest) {
 
 void Guest::Copy(const CUpti_Activity& record, uint32_t kind) {
   if (kind >= kinds_.size() || kinds_[kind].since_ns == 0) return;
+  if (IsGpuWork(kind) && !gaps_[kind].Admits(CorrelationOf(record, kind))) return;
   const size_t size = hub_.buffers().walker().SizeOf(kind);
   TimeFields fields = TimeFieldsOf(kind);
   if (fields.offset + fields.count * sizeof(uint64_t) > size) fields = {};

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <mutex>
 
+#include "preload/cupti/correlation_gaps.h"
 #include "preload/cupti/library.h"
 #include "preload/cupti/record_walker.h"
 
@@ -80,6 +81,8 @@ class Guest {
   CUpti_BuffersCallbackRequestFunc request_ = nullptr;
   CUpti_BuffersCallbackCompleteFunc complete_ = nullptr;
   std::array<Interest, RecordWalker::kKinds> kinds_ = {};
+  // For kinds of GPU work, which the tracer keeps on while the guest has them off.
+  std::array<CorrelationGaps, RecordWalker::kKinds> gaps_;
   bool serial_kernels_ = false;
   ClockPair first_clocks_;
   ClockPair last_clocks_;

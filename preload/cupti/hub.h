@@ -36,6 +36,7 @@ class Hub {
   CUpti_SubscriberHandle subscriber() const { return subscriber_; }
   Guest& guest() { return guest_; }
   BufferPool& buffers() { return buffers_; }
+  bool has_tracer() const { return tracer_ != nullptr; }
   bool has_thread_buffers() const { return thread_buffers_; }
 
   void SetTracer(CuptiTimer* tracer) { tracer_ = tracer; }

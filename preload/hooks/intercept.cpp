@@ -142,6 +142,18 @@ int TraceWork(Session& session, Hook& hook, Entry real, const Arguments& argumen
   return result;
 }
 
+// Before the call, since another thread may be given the handle the moment it is free.
+void ForgetHandle(Session& session, const Hook& hook, const Arguments& arguments) {
+  if (hook.role == Role::kDestroyStream) {
+    session.catalog().ForgetStreams();
+    session.catalog().OnCaptureEnded(StreamOf(hook, arguments));
+  } else if (hook.role == Role::kUnload) {
+    session.catalog().ForgetKernels();
+  } else if (hook.role == Role::kDestroyGraph && session.counter() != nullptr) {
+    session.counter()->ForgetGraph(reinterpret_cast<CUgraphExec>(arguments[0]));
+  }
+}
+
 void FollowChange(Session& session, const Hook& hook, const Arguments& a, int result) {
   Catalog& catalog = session.catalog();
   if (hook.role == Role::kEndCapture && (result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
@@ -149,13 +161,12 @@ void FollowChange(Session& session, const Hook& hook, const Arguments& a, int re
     result = CUDA_SUCCESS;  // It has ended all the same.
   }
   if (result != CUDA_SUCCESS) return;
-  if (hook.role == Role::kBeginCapture) catalog.OnCaptureBegan();
-  if (hook.role == Role::kEndCapture) catalog.OnCaptureEnded();
+  if (hook.role == Role::kBeginCapture) catalog.OnCaptureBegan(StreamOf(hook, a));
+  if (hook.role == Role::kEndCapture) catalog.OnCaptureEnded(StreamOf(hook, a));
 
   LaunchCounter* counter = session.counter();
   if (counter == nullptr) return;
   auto* executable = reinterpret_cast<CUgraphExec>(a[0]);
-  if (hook.role == Role::kDestroyGraph) counter->ForgetGraph(executable);
   if (hook.role == Role::kInstantiate) executable = *reinterpret_cast<CUgraphExec*>(a[0]);
   if (hook.role == Role::kInstantiate || hook.role == Role::kUpdateGraph) {
     counter->LearnGraph(ThisThread().cache, executable, reinterpret_cast<CUgraph>(a[1]));
@@ -176,6 +187,7 @@ int EndContext(Session& session, const Hook& hook, Entry real, const Arguments& 
   Guarded([&] {
     session.catalog().ForgetKernels();
     session.catalog().ForgetStreams();
+    if (hook.role == Role::kResetDevice) session.catalog().OnDeviceReset();
     const auto device = static_cast<CUdevice>(arguments[0]);
     unsigned flags = 0;
     int active = 0;
@@ -195,9 +207,7 @@ int EndContext(Session& session, const Hook& hook, Entry real, const Arguments& 
 int FollowState(Session& session, Hook& hook, Entry real, const Arguments& arguments) {
   return RecordCall(session, hook, [&] {
     if (hook.role >= Role::kDestroyContext) return EndContext(session, hook, real, arguments);
-    // Before the call, since another thread may be given the handle the moment it is free.
-    if (hook.role == Role::kDestroyStream) session.catalog().ForgetStreams();
-    if (hook.role == Role::kUnload) session.catalog().ForgetKernels();
+    Guarded([&] { ForgetHandle(session, hook, arguments); });
     const int result = ForwardOnce(real, arguments);
     Guarded([&] { FollowChange(session, hook, arguments, result); });
     return result;

@@ -3,11 +3,13 @@
 #include <dlfcn.h>
 
 #include <string>
+#include <vector>
 
 #include "preload/guard.h"
 #include "preload/hooks/hook.h"
 #include "preload/hooks/table.h"
 #include "preload/loader.h"
+#include "preload/site_cache.h"
 #include "writer/paths.h"
 
 namespace warpline::preload {
@@ -15,42 +17,54 @@ namespace {
 
 constexpr int kSymbolNotFound = 302;  // cudaErrorSharedObjectSymbolNotFound
 
-void* FindNext(const char* symbol, const std::string& major) {
+// The definition that every caller would get without us; null if the runtime was opened RTLD_LOCAL.
+void* FindGlobal(const char* symbol, const char* version) {
   // Another preloaded library comes before the runtime.
   void* next = RealDlsym(RTLD_NEXT, symbol);
   if (next != nullptr && !wlt::BaseName(ObjectOf(next)).starts_with("libcudart")) return next;
-  const std::string version = "libcudart.so." + major;
-  next = dlvsym(RTLD_NEXT, symbol, version.c_str());
-  // Python's extensions are opened RTLD_LOCAL, and wheels rename the libraries they bundle.
-  for (const std::string& path : LoadedObjects()) {
-    if (next != nullptr) break;
-    if (!wlt::BaseName(path).starts_with("libcudart")) continue;
-    if (void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD)) {
-      next = dlvsym(library, symbol, version.c_str());
-    }
-  }
-  dlerror();
-  return next;
+  return dlvsym(RTLD_NEXT, symbol, version);
 }
 
-int CallRuntime(Hook& hook, std::atomic<Entry>& next, const char* major,
-                const Arguments& arguments) {
-  Entry real = next.load(std::memory_order_relaxed);
-  if (real == nullptr) {
-    Guarded([&] { real = reinterpret_cast<Entry>(FindNext(hook.symbol(), major)); });
-    if (real == nullptr) return kSymbolNotFound;
-    next.store(real, std::memory_order_relaxed);
+// Python's wheels may each bundle a renamed copy, so the caller's own is tried first.
+void* FindLocal(const char* symbol, const char* version, const void* site) {
+  std::vector<std::string> paths = LoadedObjects();
+  std::erase_if(paths, [](auto& path) { return !wlt::BaseName(path).starts_with("libcudart"); });
+  paths.insert(paths.begin(), ObjectOf(site));
+  for (const std::string& path : paths) {
+    void* library = path.empty() ? nullptr : dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+    if (library == nullptr) continue;
+    void* next = dlvsym(library, symbol, version);
+    dlclose(library);
+    if (next != nullptr && wlt::BaseName(ObjectOf(next)).starts_with("libcudart")) return next;
   }
-  return InterceptRuntime(hook, real, arguments);
+  return nullptr;
+}
+
+int CallRuntime(Hook& hook, std::atomic<void*>& global, const char* version,
+                const Arguments& arguments, const void* site) {
+  void* real = global.load(std::memory_order_relaxed);
+  if (real == nullptr) {
+    Guarded([&] {
+      real = RealFunctionFor(&global, site, [&] {
+        void* next = global = FindGlobal(hook.symbol(), version);
+        if (next == nullptr) next = FindLocal(hook.symbol(), version, site);
+        dlerror();
+        return next;
+      });
+    });
+    if (real == nullptr) return kSymbolNotFound;
+  }
+  return InterceptRuntime(hook, reinterpret_cast<Entry>(real), arguments);
 }
 
 }  // namespace
 
-#define WARPLINE_VERSIONED_WRAPPER(symbol, major)                              \
-  WARPLINE_EXPORT int WarplineRuntime##major##_##symbol(WARPLINE_PARAMETERS) { \
-    static constinit std::atomic<Entry> next = nullptr;                        \
-    return CallRuntime(hook_##symbol, next, #major, WARPLINE_ARGUMENTS);       \
-  }                                                                            \
+#define WARPLINE_VERSIONED_WRAPPER(symbol, major)                                         \
+  WARPLINE_EXPORT int WarplineRuntime##major##_##symbol(WARPLINE_PARAMETERS) {            \
+    static constinit std::atomic<void*> global = nullptr;                                 \
+    return CallRuntime(hook_##symbol, global, "libcudart.so." #major, WARPLINE_ARGUMENTS, \
+                       __builtin_return_address(0));                                      \
+  }                                                                                       \
   __asm__(".symver WarplineRuntime" #major "_" #symbol "," #symbol "@libcudart.so." #major);
 
 #define WARPLINE_WRAPPERS(symbol, role, stream, layout, first)                             \

@@ -61,10 +61,10 @@
   WARPLINE_ASYNC(X, cuMemsetD2D16Async, kTransfer, 5, kSet16, 2)                    \
   WARPLINE_ASYNC(X, cuMemsetD2D32Async, kTransfer, 5, kSet32, 2)                    \
                                                                                     \
-  WARPLINE_ASYNC(X, cuStreamBeginCapture, kBeginCapture, -1, kNone, 0)              \
-  WARPLINE_ASYNC(X, cuStreamBeginCapture_v2, kBeginCapture, -1, kNone, 0)           \
-  WARPLINE_ASYNC(X, cuStreamBeginCaptureToGraph, kBeginCapture, -1, kNone, 0)       \
-  WARPLINE_ASYNC(X, cuStreamEndCapture, kEndCapture, -1, kNone, 0)                  \
+  WARPLINE_ASYNC(X, cuStreamBeginCapture, kBeginCapture, 0, kNone, 0)               \
+  WARPLINE_ASYNC(X, cuStreamBeginCapture_v2, kBeginCapture, 0, kNone, 0)            \
+  WARPLINE_ASYNC(X, cuStreamBeginCaptureToGraph, kBeginCapture, 0, kNone, 0)        \
+  WARPLINE_ASYNC(X, cuStreamEndCapture, kEndCapture, 0, kNone, 0)                   \
   X(cuGraphInstantiate, kInstantiate, -1, kNone, 0)                                 \
   X(cuGraphInstantiate_v2, kInstantiate, -1, kNone, 0)                              \
   X(cuGraphInstantiateWithFlags, kInstantiate, -1, kNone, 0)                        \
@@ -72,7 +72,7 @@
   X(cuGraphExecUpdate, kUpdateGraph, -1, kNone, 0)                                  \
   X(cuGraphExecUpdate_v2, kUpdateGraph, -1, kNone, 0)                               \
   X(cuGraphExecDestroy, kDestroyGraph, -1, kNone, 0)                                \
-  X(cuStreamDestroy_v2, kDestroyStream, -1, kNone, 0)                               \
+  X(cuStreamDestroy_v2, kDestroyStream, 0, kNone, 0)                                \
   X(cuModuleUnload, kUnload, -1, kNone, 0)                                          \
   X(cuLibraryUnload, kUnload, -1, kNone, 0)                                         \
   X(cuCtxDestroy_v2, kDestroyContext, -1, kNone, 0)                                 \

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <atomic>
-#include <map>
-#include <mutex>
 
 #include "preload/guard.h"
 #include "preload/nccl/calls.h"
 #include "preload/nccl/library.h"
+#include "preload/site_cache.h"
 
 // X(name, signature, role, and for operations the arguments of count, communicator and peer)
 #define WARPLINE_NCCL_FUNCTIONS(X)                  \
@@ -47,24 +46,10 @@ struct NcclHook {
   std::atomic<void*> looked_up = nullptr;  // What the wrapper that dlsym gives out calls.
 };
 
-auto& RealFunctionsBySite() {
-  static auto& by_site = *new std::map<std::pair<const void*, const void*>, void*>;
-  return by_site;
-}
-
-// Which NCCL is meant depends on who calls.
 void* RealFunction(const NcclFunction& function, const void* site) noexcept {
-  static constinit std::mutex mutex;
   void* real = nullptr;
   Guarded([&] {
-    auto& by_site = RealFunctionsBySite();
-    std::unique_lock lock(mutex);
-    real = by_site[{&function, site}];
-    if (real != nullptr) return;
-    lock.unlock();  // The loader has a lock of its own, under which constructors may call NCCL.
-    real = FindNcclFunction(function.name, site);
-    lock.lock();
-    by_site[{&function, site}] = real;
+    real = RealFunctionFor(&function, site, [&] { return FindNcclFunction(function.name, site); });
   });
   return real;
 }

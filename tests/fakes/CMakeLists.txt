@@ -27,6 +27,12 @@ warpline_fake_library(fake_cuda cuda 1 "cu*" SOURCES ${driver_sources})
 
 file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.cpp)
 warpline_fake_library(fake_cudart cudart 13 "*cuda*" VERSIONED SOURCES ${runtime_sources})
+# The same under another name, as a Python wheel bundles it.
+add_library(fake_cudart_bundled SHARED ${runtime_sources})
+target_link_libraries(fake_cudart_bundled PRIVATE fake_options)
+target_link_options(fake_cudart_bundled PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/fake_cudart.map LINKER:-Bsymbolic)
+set_target_properties(fake_cudart_bundled PROPERTIES OUTPUT_NAME cudart-bundled SUFFIX .so.13)
 add_library(fake_cudart_static STATIC ${runtime_sources})
 target_compile_definitions(fake_cudart_static PRIVATE FAKE_STATIC_RUNTIME)
 target_link_libraries(fake_cudart_static PRIVATE fake_options)

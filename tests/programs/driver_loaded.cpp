@@ -99,6 +99,15 @@ void Plugin(const Arguments& arguments) {
   Symbol<void (*)()>(Open(arguments.Word(1), flags), "RunPlugin")();
 }
 
+// Two plug-ins with a runtime each: a call fails in the first, and both report their last error.
+void TwoRuntimes(const Arguments& arguments) {
+  void* first = Open(arguments.Word(1), RTLD_LOCAL);
+  void* second = Open(arguments.Word(2), RTLD_LOCAL);
+  Symbol<int (*)()>(first, "Misstep")();
+  for (void* plugin : {second, first})
+    Say(std::to_string(Symbol<int (*)()>(plugin, "LastError")()));
+}
+
 // One all-reduce, as a Python binding makes it.
 void Nccl(const Arguments& arguments) {
   void* nccl = Open("libnccl.so.2", RTLD_LOCAL);
@@ -133,6 +142,7 @@ int main(int argc, char** argv) {
                                     {"old-proc-address", ByOldProcAddress},
                                     {"versions", Versions},
                                     {"plugin", Plugin},
+                                    {"two-runtimes", TwoRuntimes},
                                     {"nccl", Nccl},
                                     {"probe", Probe}});
 }

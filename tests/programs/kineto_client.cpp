@@ -153,6 +153,10 @@ int StartProfiler() {
                                                 kExternalId);
 }
 
+void CollectKernels(bool on) {
+  CHECK((on ? cuptiActivityEnable : cuptiActivityDisable)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL));
+}
+
 std::string StopProfiler(bool finalize) {
   CHECK(cuptiActivityPopExternalCorrelationId(CUPTI_EXTERNAL_CORRELATION_KIND_CUSTOM0, nullptr));
   for (const CUpti_ActivityKind kind : kKinds) CHECK(cuptiActivityDisable(kind));

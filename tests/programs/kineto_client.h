@@ -7,6 +7,8 @@ namespace program {
 
 // Returns CUPTI's error, or 0.
 int StartProfiler();
+// As torch.profiler's toggle_collection_dynamic does it: with no flush.
+void CollectKernels(bool on);
 // Says what the profiler got, as "kernels=N ...". With `finalize`, it then tears CUPTI down as
 // Kineto can, from the exit callback of the next CUDA call.
 std::string StopProfiler(bool finalize);

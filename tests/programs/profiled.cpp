@@ -17,6 +17,11 @@ void Profile(const Arguments& arguments) {
   CHECK(cudaMemcpy(DeviceMemory(sizeof(value)), &value, sizeof(value), cudaMemcpyHostToDevice));
   CHECK(cudaGetDevice(&value));
   Launch(during, 100);
+  if (const long unprofiled = arguments.Number("toggle")) {
+    CollectKernels(false);
+    LaunchAndWait(after, unprofiled);
+    CollectKernels(true);
+  }
   SleepMs(arguments.Number("pause-ms"));
   LaunchAndWait(during, 100);
   Say(StopProfiler(arguments.Number("finalize") != 0));

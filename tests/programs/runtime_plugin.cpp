@@ -6,3 +6,7 @@ extern "C" void RunPlugin() {
   CHECK(cudaMemcpy(program::DeviceMemory(8), "1234567", 8, cudaMemcpyHostToDevice));
   program::LaunchAndWait(image, 7);
 }
+
+// Each copy of the runtime has a last error of its own.
+extern "C" int Misstep() { return cudaSetDevice(99); }
+extern "C" int LastError() { return cudaGetLastError(); }

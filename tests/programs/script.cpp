@@ -196,6 +196,8 @@ const auto& kSteps = *new std::map<std::string, Step>{
     {"destroy-stream", [](Operands&) { CHECK(cudaStreamDestroy(stream)); }},
     {"capture",
      [](Operands& in) { graph = Captured(stream, [&] { Run(TakeSteps(in.Number())); }); }},
+    {"begin-capture",
+     [](Operands&) { CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed)); }},
     {"replay", [](Operands&) { CHECK(cudaGraphLaunch(graph, stream)); }},
     {"init", [](Operands&) { CHECK(cudaFree(nullptr)); }},
     {"sync", [](Operands&) { CHECK(cudaDeviceSynchronize()); }},

@@ -206,5 +206,20 @@ TEST_P(Routes, PollsAreFoldedAndCounted) {
   EXPECT_TRUE(run.account.errors.empty());
 }
 
+TEST_F(Interception, EachPluginKeepsItsOwnCopyOfTheRuntime) {
+  const Words command = {Program("driver_loaded"), "two-runtimes", Program("libruntime_plugin.so"),
+                         Program("libbundled_plugin.so")};
+  ASSERT_EQ(Execute(Untraced(command)).out, "0\n101\n");
+  Record(Preloaded(command));
+  EXPECT_EQ(outcome_.out, "0\n101\n");
+}
+
+TEST_F(Interception, CudaStartedByALibrarysConstructorIsTimed) {
+  WARPLINE_SKIP_IF_SANITIZED("must be loaded first.");
+  Launch launch = Preloaded({"true"});
+  launch.environment["LD_PRELOAD"] += ":" + Program("libearly.so");
+  EXPECT_EQ(Record(launch).TimedKernels(), (Counts{{"early", 7}}));
+}
+
 }  // namespace
 }  // namespace warpline::test

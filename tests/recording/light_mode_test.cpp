@@ -79,5 +79,18 @@ TEST_F(LightMode, CountsFollowCaptureWindows) {
   EXPECT_EQ(Counted(run), (Counts{{"inside", 7}}));
 }
 
+TEST_F(LightMode, ShortWindowsAreNotAllSamples) {
+  const Recorded run =
+      RecordLight(Script({"repeat 200 4", "start", "launch work 10", "sync", "stop"}));
+  EXPECT_EQ(Counted(run), (Counts{{"work", 2000}}));
+  EXPECT_LT(run.work.size(), 1000);
+}
+
+TEST_F(LightMode, SamplingOutlivesAnAbandonedCapture) {
+  const Recorded run = RecordLight(Script({"stream", "begin-capture", "destroy-stream", "stream",
+                                           "repeat 150 2", "launch work", "sleep 10"}));
+  EXPECT_GE(run.RangesOf(RangeKind::kSampleWindow).size(), 2);
+}
+
 }  // namespace
 }  // namespace warpline::test

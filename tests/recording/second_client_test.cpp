@@ -58,5 +58,9 @@ TEST_F(SecondClientAlone, GetsItsTraceWhileWarplineRecordsLittleOrNothing) {
   }
 }
 
+TEST_P(SecondClient, WhatItSwitchesOffGoesToUsAlone) {
+  ExpectBothTraces({"--toggle=50"}, {{"before", 100}, {"during", 200}, {"after", 350}});
+}
+
 }  // namespace
 }  // namespace warpline::test

@@ -195,5 +195,13 @@ TEST_F(Choosing, ControlStartsSnapshotsAndStopsARunningJob) {
   EXPECT_EQ(ReadOnlyProcess().Kernels(), (Counts{{"second", 4}}));
 }
 
+TEST_F(Choosing, ADelayHoldsOffTheCaptureRange) {
+  const Recorded run =
+      Record(Launched({"--delay", "1s", "--capture-range", "step:0:2"},
+                      Script({"init", "push step", "launch early", "pop", "sleep 1200",
+                              "launch between", "push step", "launch late", "pop", "sync"})));
+  EXPECT_EQ(run.Kernels(), (Counts{{"late", 1}}));
+}
+
 }  // namespace
 }  // namespace warpline::test
