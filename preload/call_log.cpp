@@ -51,6 +51,7 @@ void CallLog::Open(ThreadState& thread, Frame& frame, Function& function, const 
   frame = {.owner = owner, .function = &function, .gate_epoch = session_.gate().epoch()};
   frame.call.function = function.name.load(kRelaxed);
   frame.call.start_ns = wlt::NowNs();
+  thread.last_call_ns.store(frame.call.start_ns, kRelaxed);
   if (thread.calls.polls.function == 0 && &frame == &thread.calls.frame &&
       function.keep.load(kRelaxed) != Keep::kNone) {
     thread.WriterFor(session_.recorder()).SetCurrent(frame.call);

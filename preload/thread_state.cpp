@@ -77,6 +77,14 @@ uint32_t ThreadIdOf(uint32_t pthread_bits) {
   return ended;
 }
 
+bool OtherThreadCalledSince(uint64_t time_ns) {
+  const std::lock_guard lock(registry_mutex);
+  for (const ThreadState* thread = all_states; thread != nullptr; thread = thread->next) {
+    if (thread != tls.state && thread->last_call_ns >= time_ns) return true;
+  }
+  return false;
+}
+
 void ResetThreadsAfterFork() {
   new (&registry_mutex) std::mutex;
   all_states = tls.state;

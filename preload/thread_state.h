@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 
+#include <atomic>
 #include <cstdint>
 
 #include "preload/call_log.h"
@@ -20,6 +21,7 @@ struct ThreadState {
   pthread_t handle = {};
   wlt::ThreadWriter* writer = nullptr;  // Null until the thread records something.
   ThreadCalls calls;
+  std::atomic<uint64_t> last_call_ns = 0;
   BufferTail tail;
   CatalogCache cache;
   ThreadRanges ranges;
@@ -39,6 +41,8 @@ inline ThreadState& ThisThread() { return tls.state != nullptr ? *tls.state : Cr
 // The kernel's id of the thread whose pthread_t has these low bits, as CUPTI names it; 0 if it
 // has made no call.
 uint32_t ThreadIdOf(uint32_t pthread_bits);
+
+bool OtherThreadCalledSince(uint64_t time_ns);
 
 // For a forked child, in which only the calling thread lives on.
 void ResetThreadsAfterFork();

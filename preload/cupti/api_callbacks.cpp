@@ -15,6 +15,8 @@ namespace {
 // Getters are watched for failures, until one has been called this often.
 constexpr uint32_t kGetterPatience = 64;
 
+constexpr uint64_t kQuietNs = 5'000'000;
+
 // Frameworks call these around every launch, from several threads.
 constexpr std::string_view kHotGetters[] = {"cudaGetDevice",
                                             "cudaGetLastError",
@@ -116,7 +118,8 @@ void ApiCallbacks::SwitchOnWanted() {
 // the call end, gives all the thread's later work one correlation id, and may crash. So it is done
 // only at the end of a call, by the one thread that has ever made it.
 void ApiCallbacks::SwitchOffIfSafe(CallbackSlot& slot) {
-  if (slot.has_other_callers) return;
+  // A thread that is busy with other calls may be about to make its first of this one.
+  if (slot.has_other_callers || OtherThreadCalledSince(wlt::NowNs() - kQuietNs)) return;
   const std::lock_guard lock(mutex_);
   if (IsWanted(slot) || !slot.enabled.exchange(false)) return;
   if (slot.has_other_callers) {

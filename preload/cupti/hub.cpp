@@ -210,7 +210,8 @@ void Hub::OnCallback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId i
   }
   const uint8_t demand = hub.callbacks_[ApiIndex(domain)][id].load(std::memory_order_relaxed);
   CuptiTimer* tracer = hub.tracer_.load(std::memory_order_acquire);
-  if (tracer != nullptr && (demand & BitOf(Client::kTracer)) != 0) {
+  // With no demand, it was switched off a moment ago, and the tracer must hear of this caller.
+  if (tracer != nullptr && demand != BitOf(Client::kGuest)) {
     Guarded([&] { tracer->callbacks().OnCall(domain, id, call); });
   }
   if ((demand & BitOf(Client::kGuest)) != 0) hub.guest_.OnCallback(domain, id, data);

@@ -39,6 +39,8 @@ warpline_program(plain_client plain_client.cpp fake_cudart fake_cupti13)
 warpline_plugin(driver_plugin driver_linked.cpp fake_cuda)
 warpline_plugin(runtime_plugin runtime_plugin.cpp fake_cudart)
 warpline_plugin(bundled_plugin runtime_plugin.cpp fake_cudart_bundled)
+set_source_files_properties(runtime_plugin.cpp PROPERTIES
+  COMPILE_OPTIONS -fno-optimize-sibling-calls)
 warpline_plugin(early early.cpp fake_cudart)
 warpline_plugin(collectives_plugin collectives.cpp fake_cudart fake_nccl)
 warpline_plugin(neighbour neighbour.cpp)
