@@ -40,6 +40,7 @@ namespace warpline::preload {
 
 // No member is null: one that the driver lacks returns CUDA_ERROR_NOT_SUPPORTED.
 struct Driver {
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define WARPLINE_MEMBER(member, symbol, declaration) decltype(&::declaration) member;
   WARPLINE_DRIVER_FUNCTIONS(WARPLINE_MEMBER)
 #undef WARPLINE_MEMBER

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <new>
 #include <unordered_map>
+#include <utility>
 
 #include "writer/recording.h"
 
@@ -190,6 +191,9 @@ void Recorder::Close(int exit_status) {
   state_->closing = true;
   state_->wake.Raise();
   state_->Await(kLongestWaitNs, [&] { return state_->finished.load(); });
+  if (state_->finished && std::exchange(state_->has_thread, false)) {
+    pthread_join(state_->thread, nullptr);
+  }
 }
 
 void Recorder::AbandonAfterFork() { state_->recording.CloseDescriptors(); }

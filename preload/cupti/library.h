@@ -34,6 +34,7 @@ struct CuptiLibrary {
   void* Find(const char* name) const;
   std::string Explain(CUptiResult result) const;
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define WARPLINE_MEMBER(name) decltype(&cupti##name) name = nullptr;
   WARPLINE_CUPTI_FUNCTIONS(WARPLINE_MEMBER)
 #undef WARPLINE_MEMBER
