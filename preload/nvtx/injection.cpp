@@ -3,6 +3,7 @@
 #include <nvtx3/nvToolsExt.h>
 
 #include <atomic>
+#include <bit>
 #include <string>
 
 #include "preload/driver.h"
@@ -24,7 +25,7 @@ std::string_view Text(const char* text) { return text != nullptr ? text : ""; }
 std::string Text(const wchar_t* text) {
   std::string utf8;
   for (; text != nullptr && *text != 0; ++text) {
-    auto code = static_cast<uint32_t>(*text);
+    auto code = std::bit_cast<uint32_t>(*text);
     if (code > 0x10ffff) code = 0xfffd;
     const int extra = code < 0x80 ? 0 : (code < 0x800 ? 1 : (code < 0x10000 ? 2 : 3));
     constexpr uint32_t kLead[] = {0, 0xc0, 0xe0, 0xf0};
