@@ -109,6 +109,14 @@ void Accountant::AddGraphWithoutWork(uint32_t stream, uint64_t launch_ns, uint32
   streams_.AddUntimed({.stream = stream, .kind = WorkKind::kGraph}, launch_ns, 0, thread);
 }
 
+void Accountant::AddRepeatedIds(uint64_t launches) {
+  if (launches == 0) return;
+  account_.missing.push_back(
+      "CUPTI repeated its correlation id for " + Counted(launches, "launch call") +
+      ", so some GPU work is linked to an earlier call and range than its own. --timer events "
+      "does not use these ids.");
+}
+
 Account Accountant::Finish() {
   account_.kernels += account_.untimed_kernels;
   if (process_.is_light()) {

@@ -19,6 +19,7 @@ class Accountant {
 
   void Add(const Batch& batch);
   void AddGraphWithoutWork(uint32_t stream, uint64_t launch_ns, uint32_t thread);
+  void AddRepeatedIds(uint64_t launches);
   Account Finish();
 
  private:

@@ -104,7 +104,10 @@ bool Linker::MergeNested(Batch& batch, size_t index, const PendingCall& entry, L
   Call& call = batch.calls[index];
   // Two launches one after the other are two, even if a faulty source gives them one id.
   const bool is_apart = call.start_ns > last.end_ns || call.end_ns < last.start_ns;
-  if (is_apart && entry.role >= Role::kGraph && last.role >= Role::kGraph) return true;
+  if (is_apart && entry.role >= Role::kGraph && last.role >= Role::kGraph) {
+    repeated_ids_ += expects_work_ ? 1 : 0;
+    return true;
+  }
   if (last.batch != batch_number_) return call.nested = last.role >= entry.role;
   PendingCall& kept = entries_[last.entry];
   PendingCall other = entry;

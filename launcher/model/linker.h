@@ -25,6 +25,9 @@ class Linker {
   // graph launches to `graphs`. Returns false if there were none left.
   bool TakeAbandoned(Batch& batch, std::vector<PendingCall>& graphs);
 
+  // Launches that had the id of the one before, whose work is therefore linked to that one.
+  uint64_t repeated_ids() const { return repeated_ids_; }
+
  private:
   struct HeldWork {
     Work work;
@@ -49,6 +52,7 @@ class Linker {
   bool makes_up_work_;
   LaunchTable table_;
   uint64_t batch_number_ = 0;
+  uint64_t repeated_ids_ = 0;
   std::vector<PendingCall> entries_;
   std::unordered_map<uint32_t, LastCall> last_calls_;
   std::vector<HeldWork> held_;

@@ -55,6 +55,7 @@ class ProcessReader {
     linker_.Finish(held);
     Deliver(held);
     DeliverAbandoned();
+    accountant_.AddRepeatedIds(linker_.repeated_ids());
     Account account = accountant_.Finish();
     account.is_cut = source_.selection.has_value();
     return account;

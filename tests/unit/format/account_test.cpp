@@ -107,7 +107,10 @@ TEST_F(Accounts, LaunchesInARowAreNotNestedJustBecauseTheyShareAnId) {
   AddLaunch(1);
   AddWork(1);
   AddWork(1);
-  EXPECT_EQ(Read().launches, 2U);
+  const Account account = Read();
+  EXPECT_EQ(account.launches, 2U);
+  ASSERT_EQ(account.missing.size(), 1U);
+  EXPECT_TRUE(account.missing[0].starts_with("CUPTI repeated its correlation id for 1 launch"));
   EXPECT_EQ(Read().kernels, 2U);
 }
 
