@@ -17,6 +17,8 @@ constexpr uint64_t kRestAfterNs = 50 * kMillisecond;
 // A sample lasts this long from its first launch, so one that opens on a waiting program still
 // sees a burst of work. Gaps are random, or they could fall in step with the program.
 constexpr uint64_t kSampleNs = 20 * kMillisecond;
+// Graphs can queue a second's work within that time, and all of it would be slowed.
+constexpr uint64_t kSampleKernels = 4096;
 constexpr uint64_t kSamplePollNs = 4 * kMillisecond;
 constexpr uint64_t kMeanGapNs = 1000 * kMillisecond;
 // The first gaps are shorter, so that a short job has samples from beyond its warm-up.
@@ -96,7 +98,7 @@ void Gate::OpenLocked() {
 void Gate::CloseLocked() {
   if (state() == State::kClosed) return;
   closed_at_ns_ = wlt::NowNs();
-  if (sample_.start_ns != 0 && sampled_launches_ != 0) ScheduleSample(closed_at_ns_);
+  if (sample_.start_ns != 0 && sampled_kernels_ != 0) ScheduleSample(closed_at_ns_);
   if (tracing()) StopTracing(State::kClosed);
   state_.store(State::kClosed, std::memory_order_release);
   if (capture_.start_ns != 0 && capture_.id == 0) {
@@ -110,7 +112,7 @@ void Gate::StartTracing() {
   rest_at_ns_ = 0;
   if (settings_.mode == wlt::Mode::kLight) {
     sample_at_ns_ = sample_until_ns_ = 0;
-    sampled_launches_ = 0;
+    sampled_kernels_ = 0;
     WriteWindow(sample_, wlt::RangeKind::kSampleWindow);
   }
   session_.timer().Resume();
@@ -153,10 +155,16 @@ uint64_t Gate::Tick(uint64_t now_ns) {
   return next_ns;
 }
 
+void Gate::CountSampled(uint64_t kernels) {
+  kernels = std::max<uint64_t>(kernels, 1);  // A graph may hold only copies.
+  const uint64_t before = sampled_kernels_.fetch_add(kernels, std::memory_order_relaxed);
+  if (before < kSampleKernels && before + kernels >= kSampleKernels) session_.Wake();
+}
+
 uint64_t Gate::TickSample(uint64_t now_ns) {
-  if (sample_until_ns_ == 0 && sampled_launches_ != 0) sample_until_ns_ = now_ns + kSampleNs;
-  if (sample_until_ns_ == 0) return now_ns + kSamplePollNs;
-  if (now_ns < sample_until_ns_) return sample_until_ns_;
+  if (sampled_kernels_ == 0) return now_ns + kSamplePollNs;
+  if (sample_until_ns_ == 0) sample_until_ns_ = now_ns + kSampleNs;
+  if (now_ns < sample_until_ns_ && sampled_kernels_ < kSampleKernels) return sample_until_ns_;
 
   StopTracing(State::kCounting);
   rest_at_ns_ = now_ns;

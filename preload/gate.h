@@ -44,8 +44,8 @@ class Gate {
 
   // Does what is due, and returns when to call again. For the service thread.
   uint64_t Tick(uint64_t now_ns);
-  // Light mode: a launch went into the current sample.
-  void CountSampled() { sampled_launches_.fetch_add(1, std::memory_order_relaxed); }
+  // Light mode: a launch of this many kernels went into the current sample.
+  void CountSampled(uint64_t kernels);
 
  private:
   bool Obeys(Cause cause) const;
@@ -64,7 +64,7 @@ class Gate {
   std::atomic<uint32_t> epoch_ = 0;
   std::atomic<uint64_t> first_opened_at_ns_ = 0;
   std::atomic<uint64_t> closed_at_ns_ = 0;
-  std::atomic<uint64_t> sampled_launches_ = 0;
+  std::atomic<uint64_t> sampled_kernels_ = 0;
 
   std::mutex mutex_;
   wlt::ThreadWriter* writer_;

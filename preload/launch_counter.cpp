@@ -16,10 +16,12 @@ std::atomic<uint64_t>& LaunchCounter::CountOf(wlt::NameId kernel) {
   return direct_[kernel];
 }
 
-void LaunchCounter::CountGraphLaunch(CUgraphExec graph) {
+uint64_t LaunchCounter::CountGraphLaunch(CUgraphExec graph) {
   const std::lock_guard lock(mutex_);
   ++graph_launches_;
-  ++graphs_[graph].launches;
+  Graph& known = graphs_[graph];
+  ++known.launches;
+  return known.total_kernels;
 }
 
 void LaunchCounter::LearnGraph(CatalogCache& cache, CUgraphExec executable, CUgraph graph) {
@@ -29,6 +31,8 @@ void LaunchCounter::LearnGraph(CatalogCache& cache, CUgraphExec executable, CUgr
   Graph& known = graphs_[executable];
   Settle(known);
   known.kernels = std::move(kernels);
+  known.total_kernels = 0;
+  for (const auto& [kernel, nodes] : known.kernels) known.total_kernels += nodes;
 }
 
 void LaunchCounter::ForgetGraph(CUgraphExec executable) {

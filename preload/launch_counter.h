@@ -22,7 +22,8 @@ class LaunchCounter {
 
   // The reference stays valid. Add to it for each launch.
   std::atomic<uint64_t>& CountOf(wlt::NameId kernel);
-  void CountGraphLaunch(CUgraphExec graph);
+  // Returns how many kernels the graph holds.
+  uint64_t CountGraphLaunch(CUgraphExec graph);
   // Notes which kernels each launch of `executable` runs.
   void LearnGraph(CatalogCache& cache, CUgraphExec executable, CUgraph graph);
   void ForgetGraph(CUgraphExec executable);
@@ -34,6 +35,7 @@ class LaunchCounter {
   using KernelCounts = std::map<wlt::NameId, uint64_t>;
   struct Graph {
     KernelCounts kernels;
+    uint64_t total_kernels = 0;
     uint64_t launches = 0;
   };
 

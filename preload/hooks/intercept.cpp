@@ -73,15 +73,16 @@ int TraceCall(Session& session, Hook& hook, Entry real, const Arguments& argumen
   });
 }
 
-void CountLaunch(Session& session, const Hook& hook, const Arguments& arguments) {
+// Returns how many kernels were launched.
+uint64_t CountLaunch(Session& session, const Hook& hook, const Arguments& arguments) {
   if (hook.role == Role::kGraph) {
-    session.counter()->CountGraphLaunch(reinterpret_cast<CUgraphExec>(arguments[0]));
-  } else {
-    ThreadState& thread = ThisThread();
-    session.catalog()
-        .Kernel(thread.cache, KernelOf(hook, arguments), thread.calls.frame.symbol)
-        .launches->fetch_add(1, std::memory_order_relaxed);
+    return session.counter()->CountGraphLaunch(reinterpret_cast<CUgraphExec>(arguments[0]));
   }
+  ThreadState& thread = ThisThread();
+  session.catalog()
+      .Kernel(thread.cache, KernelOf(hook, arguments), thread.calls.frame.symbol)
+      .launches->fetch_add(1, std::memory_order_relaxed);
+  return 1;
 }
 
 // Light mode between samples.
@@ -134,8 +135,7 @@ int TraceWork(Session& session, Hook& hook, Entry real, const Arguments& argumen
       if (events != nullptr) events->Submit(ticket, ShapeOf(hook, arguments), kernel, open.call);
     }
     if (runs && session.counter() != nullptr && hook.role != Role::kTransfer) {
-      CountLaunch(session, hook, arguments);
-      session.gate().CountSampled();
+      session.gate().CountSampled(CountLaunch(session, hook, arguments));
     }
     frame.Close(result);
   });

@@ -1,4 +1,5 @@
 // Light mode counts every launch and times only some.
+#include <algorithm>
 #include <csignal>
 
 #include "tests/recording/recording.h"
@@ -43,6 +44,22 @@ TEST_F(LightMode, SamplesBeginAndEndWhileThreadsLaunch) {
   EXPECT_EQ(Counted(run), (Counts{{"work", 360'000}}));
   EXPECT_GE(run.RangesOf(RangeKind::kSampleWindow).size(), 2);
   EXPECT_EQ(run.account.missing, Words{});
+}
+
+TEST_F(LightMode, ALargeGraphFillsASampleAtOnce) {
+  const Recorded run = RecordLight(Script(
+      {"stream", "capture 1", "launch node 4096 0", "repeat 120 3", "replay", "sync", "sleep 8"}));
+  EXPECT_EQ(Counted(run), (Counts{{"node", 120 * 4096}}));
+  // The last may be cut short by the exit, and any one may be stretched by a busy machine.
+  std::vector<Range> samples = run.RangesOf(RangeKind::kSampleWindow);
+  ASSERT_GE(samples.size(), 2);
+  samples.pop_back();
+  EXPECT_TRUE(std::ranges::any_of(samples, [&](const Range& sample) {
+    return std::ranges::count_if(run.calls, [&](const Call& call) {
+             return run.Name(call.function).ends_with("GraphLaunch") &&
+                    call.start_ns >= sample.start_ns && call.start_ns < sample.end_ns;
+           }) == 1;
+  }));
 }
 
 TEST_F(LightMode, EveryRouteIsCounted) {
