@@ -9,5 +9,18 @@ if(benchmark_FOUND)
   list(APPEND benchmarks recorder_benchmark)
 endif()
 
-set_target_properties(${benchmarks} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+if(WARPLINE_HAVE_CUDA_HEADERS)
+  add_library(cupti_floor MODULE EXCLUDE_FROM_ALL cupti_floor.cpp ../preload/loader.cpp
+    ../preload/cupti/library.cpp)
+  target_link_libraries(cupti_floor PRIVATE warpline_writer cuda_headers ${CMAKE_DL_LIBS})
+  set_target_properties(cupti_floor PROPERTIES PREFIX "")
+  list(APPEND benchmarks cupti_floor)
+  if(TARGET recording_tests)
+    add_dependencies(recording_tests cupti_floor)
+  endif()
+endif()
+
+set_target_properties(${benchmarks} PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
 add_custom_target(benchmarks DEPENDS warpline ${benchmarks})

@@ -51,19 +51,23 @@ class Workload:
 
 WORKLOADS = {
     "launch": Workload(
-        "storm launch 100000", "us a kernel", "warpline nsys light light-ev unstarted stopped"
+        "storm launch 100000",
+        "us a kernel",
+        "warpline nsys floor floor-off light light-ev unstarted stopped",
     ),
-    "threads": Workload("storm launch 20000 8", "us a kernel", "warpline nsys", cores=10),
-    "graph": Workload("storm graph 1000", "us a kernel", "warpline nsys light"),
+    "threads": Workload("storm launch 20000 8", "us a kernel", "warpline nsys floor", cores=10),
+    "graph": Workload(
+        "storm graph 1000", "us a kernel", "warpline nsys floor floor-off light light-ev"
+    ),
     "small": Workload(
         "train.py small --steps 100",
         "ms a step",
-        "warpline nsys kineto proton light torch",
+        "warpline nsys kineto proton floor light torch",
         r"median (\S+)",
         together=2,
     ),
     "large": Workload(
-        "train.py large --steps 24", "ms a step", "warpline", r"median (\S+)", together=2
+        "train.py large --steps 24", "ms a step", "warpline floor", r"median (\S+)", together=2
     ),
     "start": Workload("storm spin 1 1", "s a run", "warpline nsys", ""),
 }
@@ -194,8 +198,11 @@ def main() -> int:
             parser.error(f"there is no {unknown.pop()}; choose from {', '.join(known)}")
     if options.rounds < 2:
         parser.error("an interval needs at least two rounds")
-    if not shutil.which("nvidia-smi") or not (options.build / "examples/storm").exists():
-        parser.error("this needs a GPU, and `cmake --build build --target all examples`")
+    built = all(
+        (options.build / file).exists() for file in ("examples/storm", "bench/cupti_floor.so")
+    )
+    if not shutil.which("nvidia-smi") or not built:
+        parser.error("this needs a GPU, and `cmake --build build --target all examples benchmarks`")
 
     subprocess.run(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"])
     failures = 0

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -24,7 +25,8 @@ WARPLINE_FLAGS = {
     "stopped": "env STORM_STOP=1",
     "no-calls": "--profile-api-trace none",
 }
-TOOLS = [*WARPLINE_FLAGS, "nsys", "kineto", "proton"]
+FLOOR_VARIABLES = {"floor": [], "floor-off": ["FLOOR_OFF=1"]}
+TOOLS = [*WARPLINE_FLAGS, *FLOOR_VARIABLES, "nsys", "kineto", "proton"]
 
 
 class RunFailed(Exception):
@@ -43,6 +45,7 @@ class TracedJob:
     def __init__(self, build: Path, command: str, tool: str, cores: list[int], turns: int) -> None:
         self.tool = tool
         self.warpline = str(build / "bin/warpline")
+        self.floor = build / "bench/cupti_floor.so"
         self.folder = Path(tempfile.mkdtemp())
         self.trace = self.folder / "trace.wlt"
         program, *arguments = command.split()
@@ -64,6 +67,8 @@ class TracedJob:
     def under_tool(self, job: list[str]) -> list[str]:
         if self.tool in WARPLINE_FLAGS:
             return [self.warpline, "-o", str(self.trace), *WARPLINE_FLAGS[self.tool].split(), *job]
+        if self.tool in FLOOR_VARIABLES:
+            return ["env", f"CUDA_INJECTION64_PATH={self.floor}", *FLOOR_VARIABLES[self.tool], *job]
         if self.tool == "nsys":
             report = str(self.trace.with_suffix(""))
             return [find_nsys(), "profile", "-o", report, *NSYS_FLAGS.split(), *job]
@@ -102,6 +107,8 @@ class TracedJob:
 
     def check_trace(self) -> str:
         """A cheap run counts only if its trace is whole. Returns a remark on its size."""
+        if self.tool in FLOOR_VARIABLES and not re.search("floor_kernels [1-9]", self.output()):
+            raise RunFailed("it recorded no kernel")
         if self.tool not in WARPLINE_FLAGS:
             return ""
         info = json.loads(subprocess.check_output([self.warpline, "info", "--json", self.trace]))
