@@ -1,10 +1,11 @@
 // tests/viewer/run tests/viewer/all.test.js build/tests/make_pages
 
 import { details } from './details.js';
+import { levels } from './levels.js';
 import { navigation } from './navigation.js';
 import { rows } from './rows.js';
 import { runSuites } from './suite.js';
 import { summary } from './summary.js';
 import { trouble } from './trouble.js';
 
-runSuites({ navigation, rows, details, summary, trouble });
+runSuites({ navigation, rows, levels, details, summary, trouble });

@@ -113,11 +113,12 @@ export class Bars {
    * @param {boolean} dim
    */
   #paint({ lane, top }, strip, dim) {
-    const { starts, ends, events } = lane;
     const { trace, view, matches } = this.state;
     const { ratio } = this.surface;
     const { from } = view;
     const perPixel = view.length / strip.length;
+    const level = lane.levelFor(perPixel);
+    const { starts, ends, events } = level;
     const opaque = dim ? 255 * DIMMED : 255;
     let index = firstAbove(ends, from);
     let stride = 0;
@@ -140,8 +141,8 @@ export class Bars {
       const edge = from + (x + 1) * perPixel;
       const next = firstAbove(ends, edge, index + stride);
       stride = next - index;
-      const busy = lane.busyBefore(edge, next) - lane.busyBefore(edge - perPixel, index);
-      const shown = lane.longestAmong(index, Math.min(next, index + COLOR_SAMPLES));
+      const busy = level.busyBefore(edge, next) - level.busyBefore(edge - perPixel, index);
+      const shown = level.longestAmong(index, Math.min(next, index + COLOR_SAMPLES));
       const hasNeighbour =
         (x > 0 && strip[x - 1] !== 0) || (next < events.length && starts[next] < edge + perPixel);
       const floor = hasNeighbour ? FAINTEST : FAINTEST_ALONE;

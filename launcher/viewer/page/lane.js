@@ -1,10 +1,13 @@
 import { NONE } from './events.js';
-import { Intervals, firstAbove } from './intervals.js';
+import { firstAbove } from './intervals.js';
+import { Level, levelsOf } from './levels.js';
 
 /** @import { Trace } from './schema.js' */
 
 /** One line of bars. */
-export class Lane extends Intervals {
+export class Lane extends Level {
+  /** @type {Level[] | undefined} */
+  #levels;
   /** @type {WeakMap<Uint8Array, Lane>} */
   #subsets = new WeakMap();
 
@@ -21,9 +24,8 @@ export class Lane extends Intervals {
       ends[i] = Math.min(end[events[i]], next);
       next = starts[i] = start[events[i]];
     }
-    super(starts, ends);
+    super(starts, ends, events);
     this.trace = trace;
-    this.events = events;
   }
 
   /** @param {number} event */
@@ -48,18 +50,10 @@ export class Lane extends Intervals {
     return this.events[ahead <= behind ? index : index - 1];
   }
 
-  /**
-   * The longest event from one index up to another; the first one if there is none between.
-   * @param {number} first
-   * @param {number} last
-   */
-  longestAmong(first, last) {
-    const { starts, ends } = this;
-    let best = first;
-    for (let i = first + 1; i < last; i++) {
-      if (ends[i] - starts[i] > ends[best] - starts[best]) best = i;
-    }
-    return this.events[best];
+  /** @param {number} perPixel Nanoseconds. */
+  levelFor(perPixel) {
+    this.#levels ??= levelsOf(this);
+    return this.#levels.find(({ grain }) => grain <= perPixel) ?? this;
   }
 
   /** @param {Uint8Array} wanted By event type. */
