@@ -1,4 +1,4 @@
-// Makes a trace of any size by replaying a real one through the recorder, over and over.
+// Makes a trace of any size by replaying the steady part of a real one through the recorder.
 //   make_trace SEED_TRACE FOLDER KERNELS [RANKS]
 // The NVTX range "one percent" covers the middle hundredth, and its bounds are printed.
 #include <fmt/core.h>
@@ -26,6 +26,9 @@ struct Pattern {
     uint64_t end_ns;
     std::optional<Call> call;
     wlt::Work work;
+
+    uint64_t start_ns() const { return call ? call->start_ns : work.start_ns; }
+    uint32_t id() const { return call ? call->correlation : work.correlation; }
   };
 
   explicit Pattern(Source& source) : process(source.process()) {
@@ -39,9 +42,22 @@ struct Pattern {
     });
     if (std::ranges::none_of(events, IsKernel)) throw UserError("the seed has no timed kernels.");
     std::ranges::stable_sort(events, {}, &Event::end_ns);
+    KeepSteadyPart();
+    start_ns = std::ranges::min(events, {}, &Event::start_ns).start_ns();
+  }
+
+  // From the end of the first tenth of the kernels to the last. Repeats of start-up and exit would
+  // leave the timeline nearly empty, and so flatter the viewer.
+  void KeepSteadyPart() {
     for (const Event& event : events) {
-      ids = std::max(ids, event.call ? event.call->correlation : event.work.correlation);
+      if (IsKernel(event)) kernel_ids.push_back(event.id());
     }
+    std::ranges::sort(kernel_ids);
+    const uint32_t first = kernel_ids[kernel_ids.size() / 10];
+    const uint32_t last = kernel_ids.back();
+    std::erase_if(kernel_ids, [&](uint32_t id) { return id < first; });
+    std::erase_if(events, [&](const Event& e) { return e.id() < first || e.id() > last; });
+    ids = last - first + 1;
   }
 
   static bool IsKernel(const Event& event) {
@@ -50,7 +66,9 @@ struct Pattern {
 
   const Process& process;
   std::vector<Event> events;
-  uint32_t ids = 0;
+  std::vector<uint32_t> kernel_ids;  // Sorted.
+  uint64_t start_ns = 0;
+  uint32_t ids = 0;  // How many correlation ids one repeat uses.
 };
 
 class Replay {
@@ -74,20 +92,21 @@ class Replay {
   // Returns the middle hundredth, relative to the start.
   TimeSpan Run(uint64_t kernels) {
     const uint64_t origin_ns = wlt::NowNs();
-    const Process& process = pattern_.process;
-    shift_ns_ = origin_ns - process.start_ns;
+    shift_ns_ = origin_ns - pattern_.start_ns;
     wlt::Range middle{.id = 1};
     for (uint64_t done = 0; done < kernels; id_shift_ += pattern_.ids) {
+      const std::vector<uint32_t>& ids = pattern_.kernel_ids;
+      const uint32_t last_id = ids[std::min<uint64_t>(ids.size(), kernels - done) - 1];
       for (const Pattern::Event& event : pattern_.events) {
+        if (event.id() > last_id) continue;
         Append(event);
         if (!Pattern::IsKernel(event)) continue;
-        if (++done == kernels) break;
-        const bool opens = done == kernels / 2;
+        const bool opens = ++done == kernels / 2;
         if (!opens && done != kernels / 2 + kernels / 100) continue;
         (opens ? middle.start_ns : middle.end_ns) = event.end_ns + shift_ns_;
         gpu_->Append(middle, "one percent");
       }
-      shift_ns_ += process.end_ns - process.start_ns;
+      shift_ns_ += pattern_.events.back().end_ns - pattern_.start_ns + 3 * kJitterNs;
     }
     return {middle.start_ns - origin_ns, middle.end_ns - origin_ns};
   }
