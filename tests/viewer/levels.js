@@ -28,7 +28,7 @@ function colouredPixels({ starts, ends }, perPixel) {
 export function levels(test) {
   test('a coarse level colours the same pixels, and keeps the busy time and long bars', () => {
     const lane = burstyLane();
-    for (const perPixel of [5e3, 2e4, 3e5]) {
+    for (const perPixel of [2e4, 6e4, 9e5]) {
       const level = lane.levelFor(perPixel);
       assert.ok(level.events.length < COUNT / 2);
       assert.deepEqual(colouredPixels(level, perPixel), colouredPixels(lane, perPixel));

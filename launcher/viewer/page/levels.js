@@ -4,23 +4,24 @@
 import { Intervals } from './intervals.js';
 
 const SHORT_ENOUGH = 4096;
-const GRAIN_STEP = 3;
+const GRAIN_STEP = 4;
+/** A level for fewer would save a frame less than it adds to loading. */
+const LEAST_MERGED = 12;
 const SPACING_SAMPLES = 63;
 
 /** Bars, each of which is one event or stands for several that together fit in the grain. */
 export class Level extends Intervals {
-  /** In nanoseconds. On pixels at least this wide, it colours the same ones as its events would. */
-  grain = 0;
-
   /**
    * @param {Float64Array} starts
    * @param {Float64Array} ends
    * @param {Uint32Array} events
    * @param {Float64Array} [filled]
+   * @param {number} grain In nanoseconds. Pixels this wide are coloured as the events would do it.
    */
-  constructor(starts, ends, events, filled) {
+  constructor(starts, ends, events, filled, grain = 0) {
     super(starts, ends, filled);
     this.events = events;
+    this.grain = grain;
   }
 
   /**
@@ -43,10 +44,10 @@ export class Level extends Intervals {
  * @param {Level} level
  */
 function spacingOf({ starts, ends }) {
-  const stride = Math.floor((starts.length - GRAIN_STEP) / SPACING_SAMPLES);
+  const stride = Math.floor((starts.length - LEAST_MERGED) / SPACING_SAMPLES);
   const samples = Float64Array.from(
     { length: SPACING_SAMPLES },
-    (_, i) => ends[i * stride + GRAIN_STEP] - starts[i * stride],
+    (_, i) => ends[i * stride + LEAST_MERGED] - starts[i * stride],
   );
   return samples.sort()[SPACING_SAMPLES >> 1];
 }
@@ -57,21 +58,27 @@ function spacingOf({ starts, ends }) {
  */
 function merged(fine, grain) {
   const { starts, ends, sums } = fine;
-  const firsts = new Uint32Array(starts.length + 1);
+  // The room that stays unused is never touched, and so costs nothing.
+  const from = new Float64Array(starts.length);
+  const to = new Float64Array(starts.length);
+  const filled = new Float64Array(starts.length);
+  const events = new Uint32Array(starts.length);
   let count = 0;
-  for (let i = 1; i < starts.length; i++) {
-    if (ends[i] - starts[firsts[count]] > grain) firsts[++count] = i;
+  for (let first = 0, next = 1; first < starts.length; first = next++, count++) {
+    const limit = starts[first] + grain;
+    while (next < starts.length && ends[next] <= limit) next++;
+    from[count] = starts[first];
+    to[count] = ends[next - 1];
+    filled[count] = sums[next] - sums[first];
+    events[count] = fine.longestAmong(first, next);
   }
-  firsts[++count] = starts.length;
-  const [from, to, filled] = [0, 0, 0].map(() => new Float64Array(count));
-  const events = new Uint32Array(count);
-  for (let i = 0; i < count; i++) {
-    from[i] = starts[firsts[i]];
-    to[i] = ends[firsts[i + 1] - 1];
-    filled[i] = sums[firsts[i + 1]] - sums[firsts[i]];
-    events[i] = fine.longestAmong(firsts[i], firsts[i + 1]);
-  }
-  return Object.assign(new Level(from, to, events, filled), { grain });
+  return new Level(
+    from.subarray(0, count),
+    to.subarray(0, count),
+    events.subarray(0, count),
+    filled,
+    grain,
+  );
 }
 
 /**
@@ -82,7 +89,7 @@ export function levelsOf(lane) {
   const levels = [lane];
   while (levels[0].events.length > SHORT_ENOUGH) {
     const fine = levels[0];
-    levels.unshift(merged(fine, Math.max(1, GRAIN_STEP * fine.grain, spacingOf(fine))));
+    levels.unshift(merged(fine, GRAIN_STEP * fine.grain || Math.max(1, spacingOf(fine))));
   }
   return levels;
 }
