@@ -1,12 +1,11 @@
 #!/usr/bin/env python3
 """Measure Warpline's own share of the cost, on the fake driver: instructions, memory and start-up.
 
-Needs valgrind and `cmake --build BUILD --target all benchmarks`, and no GPU. It says nothing about
-what the real CUPTI adds; overhead.py does.
+Needs valgrind, GNU time and `cmake --build BUILD --target all benchmarks`, and no GPU. It says
+nothing about what the real CUPTI adds; overhead.py does.
 """
 
 import argparse
-import os
 import random
 import re
 import shutil
@@ -33,35 +32,29 @@ class Bench:
             "WARPLINE_OUTPUT": "run.wlt",
         }
 
-    def program(self, kernels: int, nodes: int = 0, threads: int = 1) -> list[str]:
+    def program(self, kernels: int, nodes: int, threads: int = 1, kernel_ns: int = 1) -> list[str]:
         return [
             str(self.build / "tests/programs/kernels_static"),
             str(kernels // max(nodes, 1) // threads),
-            "--kernel-ns=1",
+            f"--kernel-ns={kernel_ns}",
             f"--graph={nodes}",
             f"--threads={threads}",
         ]
 
-    def run(self, command: list[str], variables: dict[str, str], folder: str) -> int:
-        """Returns the peak resident memory in KiB."""
-        with tempfile.TemporaryFile() as output:
-            child = subprocess.Popen(
-                command, cwd=folder, env=variables, stdout=output, stderr=output
-            )
-            _, status, usage = os.wait4(child.pid, 0)
-            if status != 0 or ("LD_PRELOAD" in variables) != (Path(folder) / "run.wlt").exists():
-                output.seek(0)
-                raise SystemExit(f"{command} failed:\n{output.read().decode(errors='replace')}")
-        return usage.ru_maxrss
+    def run(self, tool: list[str], variables: dict[str, str], job: list[str], folder: str) -> None:
+        command = [*tool, "env", *(f"{name}={value}" for name, value in variables.items()), *job]
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        if done.returncode or ("LD_PRELOAD" in variables) != (Path(folder) / "run.wlt").exists():
+            raise SystemExit(f"{command} failed:\n{done.stderr}")
 
     def instructions(self, variables: dict[str, str], nodes: int) -> tuple[float, float]:
         """For each further kernel: on the launching thread, and on all others."""
-        callgrind = [str(shutil.which("valgrind")), "--tool=callgrind", "--separate-threads=yes"]
-        callgrind += ["--callgrind-out-file=counts", "--trace-children=yes", "/usr/bin/env"]
+        callgrind = ["valgrind", "--tool=callgrind", "--separate-threads=yes"]
+        callgrind += ["--callgrind-out-file=counts", "--trace-children=yes"]
         counts = []
         for kernels in (FEW, MANY):
             with tempfile.TemporaryDirectory() as folder:
-                self.run([*callgrind, *self.program(kernels, nodes)], variables, folder)
+                self.run(callgrind, variables, self.program(kernels, nodes), folder)
                 totals = [
                     int(re.findall(r"^totals: (\d+)", file.read_text(), re.MULTILINE)[0])
                     for file in sorted(Path(folder).glob("counts-*"))
@@ -82,19 +75,21 @@ class Bench:
             print(f"  {label:44}{ours[0] - base[0]:10.0f}{ours[1] - base[1]:13.0f}", flush=True)
 
     def report_memory(self) -> None:
-        print("Peak memory added, with CUPTI's buffers, MiB")
-        for kernels, nodes, threads in (
-            (1_000_000, 0, 1),
-            (30_000_000, 0, 1),
-            (30_000_000, 0, 8),
-            (30_000_000, GRAPH_NODES, 1),
+        print("Peak memory beyond CUPTI's, MiB")
+        # The first four run at the untraced pace of `storm` on an H200.
+        for label, job in (
+            ("1 million launches", self.program(1_000_000, 0, kernel_ns=4000)),
+            ("10 million launches", self.program(10_000_000, 0, kernel_ns=4000)),
+            ("10 million launches on 8 threads", self.program(10_000_000, 0, 8, kernel_ns=11000)),
+            ("30 million graph nodes", self.program(30_000_000, GRAPH_NODES, kernel_ns=500)),
+            ("the same, as fast as the fake can", self.program(30_000_000, GRAPH_NODES)),
         ):
-            peaks = []
-            for variables in (self.traced, self.untraced):
+            peaks_kib = []
+            for variables in (self.traced, self.floor):
                 with tempfile.TemporaryDirectory() as folder:
-                    peaks.append(self.run(self.program(kernels, nodes, threads), variables, folder))
-            label = f"{kernels:,} {'graph nodes' if nodes else 'launches'}, threads: {threads}"
-            print(f"  {label:44}{(peaks[0] - peaks[1]) / 1024:10.1f}", flush=True)
+                    self.run(["time", "--format=%M", "--output=peak"], variables, job, folder)
+                    peaks_kib.append(int((Path(folder) / "peak").read_text()))
+            print(f"  {label:44}{(peaks_kib[0] - peaks_kib[1]) / 1024:10.1f}", flush=True)
 
     def report_start(self) -> None:
         added = []
@@ -113,8 +108,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path("build"))
     build = parser.parse_args().build.resolve()
-    if not shutil.which("valgrind") or not (build / "bench/cupti_floor.so").exists():
-        parser.error("this needs valgrind, and `cmake --build build --target all benchmarks`")
+    if not all(map(shutil.which, ("valgrind", "time"))):
+        parser.error("this needs valgrind and GNU time: apt-get install valgrind time")
+    if not (build / "bench/cupti_floor.so").exists():
+        parser.error("build it first: cmake --build build --target all benchmarks")
     bench = Bench(build)
     bench.report_instructions()
     bench.report_memory()
