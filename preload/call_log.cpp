@@ -90,8 +90,10 @@ void CallLog::Close(ThreadState& thread, Frame& frame, int result) {
 
 // Recording stopped during the call, and its GPU work fell on the other side.
 bool CallLog::IsOutsideWindow(const Frame& frame) const {
-  return frame.gate_epoch != session_.gate().epoch() && frame.call.correlation != 0 &&
-         !session_.timer().Admits(frame.call.correlation);
+  const Gate& gate = session_.gate();
+  const bool traced_throughout = frame.gate_epoch == gate.epoch() && frame.gate_epoch % 2 == 1;
+  if (traced_throughout || frame.call.correlation == 0) return false;
+  return gate.is_stopping() || !session_.timer().Admits(frame.call.correlation);
 }
 
 void CallLog::FoldPoll(ThreadState& thread, const wlt::Call& call) {

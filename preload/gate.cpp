@@ -123,8 +123,10 @@ void Gate::StartTracing() {
 
 void Gate::StopTracing(State next) {
   state_.store(next, std::memory_order_release);
+  stopping_ = true;
   ++epoch_;
   if (!session_.finished()) session_.timer().Pause();
+  stopping_ = false;
   rest_at_ns_ = wlt::NowNs() + kRestAfterNs;
   EndWindow(sample_);
 }

@@ -27,8 +27,10 @@ class Gate {
 
   State state() const { return state_.load(std::memory_order_acquire); }
   bool tracing() const { return state() == State::kTracing; }
-  // Changes whenever tracing starts or stops.
-  uint32_t epoch() const { return epoch_.load(std::memory_order_relaxed); }
+  // Goes up whenever tracing starts or stops, so it is odd while tracing.
+  uint32_t epoch() const { return epoch_.load(std::memory_order_acquire); }
+  // The timer is being paused, and cannot yet say which calls came too late.
+  bool is_stopping() const { return stopping_; }
 
   // For records that no call owns. Pauses between windows count as open.
   bool WasOpenAt(uint64_t time_ns) const {
@@ -62,6 +64,7 @@ class Gate {
   const wlt::Settings& settings_;
   std::atomic<State> state_ = State::kClosed;
   std::atomic<uint32_t> epoch_ = 0;
+  std::atomic<bool> stopping_ = false;
   std::atomic<uint64_t> first_opened_at_ns_ = 0;
   std::atomic<uint64_t> closed_at_ns_ = 0;
   std::atomic<uint64_t> sampled_kernels_ = 0;
