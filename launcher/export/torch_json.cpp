@@ -294,7 +294,7 @@ class JsonExporter {
   uint64_t base_ns_;  // Whole seconds, which a double holds exactly.
   std::optional<Deflater> gzip_;
   std::string text_;
-  std::string_view separator_;
+  std::string_view separator_ = "";  // Not null, which fmt would hand to memmove.
   uint64_t last_flow_ = 0;
   std::unordered_map<NameId, std::string> quoted_names_;
   std::set<uint32_t> named_gpus_;

@@ -140,7 +140,7 @@ size_t CountLines(const std::string& text) { return std::ranges::count(text, '\n
 Launch RecordingTest::Untraced(const Words& command, Variables variables) const {
   variables.emplace("LD_LIBRARY_PATH", Fake(""));
   // Like most CUDA programs, the jobs leave their events and graphs to the end of the process.
-  variables.emplace("ASAN_OPTIONS", "verify_asan_link_order=0:detect_leaks=0");
+  variables.emplace("ASAN_OPTIONS", "verify_asan_link_order=0:detect_leaks=0:handle_segv=0");
   return {command, variables, scratch_.path()};
 }
 
