@@ -140,6 +140,15 @@ Trace Assorted() {
   return trace;
 }
 
+Trace Overloads() {
+  Trace trace;
+  ScriptedProcess job(trace, 100, 3 * kMs);
+  job.info().program = std::string(200, 'x');
+  job.AddKernel("_Z4tilei", 0, 100 * kUs, 100 * kUs);
+  job.AddKernel("_Z4tilef", kMs, 1100 * kUs, 300 * kUs);
+  return trace;
+}
+
 Trace Empty() {
   Trace trace;
   const ScriptedProcess job(trace, 100, kMs);
@@ -165,6 +174,7 @@ int main(int count, char** arguments) try {
   write("names", test::AwkwardNames());
   write("week", test::WeekLong());
   write("assorted", test::Assorted());
+  write("overloads", test::Overloads());
   write("empty", test::Empty());
   return 0;
 } catch (const std::exception& error) {

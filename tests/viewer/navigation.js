@@ -102,6 +102,12 @@ export function navigation(test) {
     assert.equal(await viewer.text('#matches'), '0 found');
   });
 
+  test('a long title leaves the buttons in a narrow window', async (open) => {
+    const { page } = await open('overloads', { viewport: { width: 800, height: 600 } });
+    const last = await page.locator('header > button').last().boundingBox();
+    assert.ok(last.x + last.width <= 800);
+  });
+
   test('a link restores the view', async (open) => {
     const first = await open('training');
     await first.show(STEPS + MS, STEPS + 2 * MS);

@@ -4,6 +4,12 @@ import { MS, STEPS, US, assertNear } from './suite.js';
 const STREAM = 'Stream 7 · default';
 
 export function summary(test) {
+  test('numbers kernels that share a short name', async (open) => {
+    const viewer = await open('overloads');
+    const rows = (await viewer.table()).map(([name, share]) => `${name} ${share}`);
+    assert.deepEqual(rows, ['tile 75.0%', 'tile #2 25.0%']);
+  });
+
   test('sums up the visible span and sorts', async (open) => {
     const viewer = await open('training');
     const gemm = ['gemm<float, 128>', '50.0%', '3.000 ms', '10', ...Array(3).fill('300.0 µs')];

@@ -15,6 +15,19 @@ export function isTimedCompute({ kind, untimed }) {
 }
 
 /**
+ * The names of the timed kernels, the longest in total first.
+ * @param {Trace} trace
+ */
+export function kernelsByTime({ types, typeTimes }) {
+  /** @type {Map<number, number>} */
+  const times = new Map();
+  types.forEach((type, index) => {
+    if (isTimedCompute(type)) times.set(type.name, (times.get(type.name) ?? 0) + typeTimes[index]);
+  });
+  return [...times].sort((a, b) => b[1] - a[1]).map(([name]) => name);
+}
+
+/**
  * @param {Trace} trace
  * @param {number} event
  */

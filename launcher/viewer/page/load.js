@@ -1,5 +1,7 @@
 // Unpacks the data in the page. launcher/viewer/payload.h describes the layout.
 
+import { kernelsByTime } from './events.js';
+
 /** @import { Contents, Trace } from './schema.js' */
 
 /** @param {string} text */
@@ -72,6 +74,21 @@ function accumulate({ type, start, end, link, typeCounts, typeTimes }, first, la
 }
 
 /**
+ * Kernels' short names can coincide. As in `warpline summary`, those with less time are numbered.
+ * @param {Trace} trace
+ */
+function numberNamesakes(trace) {
+  /** @type {Map<string, number>} */
+  const uses = new Map();
+  for (const name of kernelsByTime(trace)) {
+    const { short } = trace.names[name];
+    const use = (uses.get(short) ?? 0) + 1;
+    uses.set(short, use);
+    if (use > 1) trace.names[name].short = `${short} #${use}`;
+  }
+}
+
+/**
  * @param {string} contentsText
  * @param {string} eventsText
  * @returns {Promise<Trace>}
@@ -101,5 +118,6 @@ export async function loadTrace(contentsText, eventsText) {
     accumulate(trace, first, first + size);
     first += size;
   }
+  numberNamesakes(trace);
   return trace;
 }

@@ -1,7 +1,7 @@
 // Bars take their colours from Paul Tol's "light" scheme, which stays distinct for colour-blind
 // readers and carries black text in both themes. Trouble is also hatched or marked, never only red.
 
-import { isTimedCompute } from './events.js';
+import { kernelsByTime } from './events.js';
 
 /** @import { EventType, Trace } from './schema.js' */
 
@@ -36,19 +36,12 @@ export class Palette {
   #kernelColors = new Map();
 
   /** @param {Trace} trace */
-  constructor({ types, typeTimes }) {
-    /** @type {Map<number, number>} */
-    const times = new Map();
-    types.forEach((type, index) => {
-      if (isTimedCompute(type))
-        times.set(type.name, (times.get(type.name) ?? 0) + typeTimes[index]);
-    });
+  constructor(trace) {
+    const { types } = trace;
     // By rank, so that the kernels that fill most of the picture differ.
-    [...times]
-      .sort((a, b) => b[1] - a[1])
-      .forEach(([name], rank) => {
-        this.#kernelColors.set(name, KERNEL_COLORS[rank % KERNEL_COLORS.length]);
-      });
+    kernelsByTime(trace).forEach((name, rank) => {
+      this.#kernelColors.set(name, KERNEL_COLORS[rank % KERNEL_COLORS.length]);
+    });
     /** 0xRRGGBB by event type. */
     this.byType = Uint32Array.from(types, (type) => this.#colorOf(type));
     /** @type {Map<number, number>} */
