@@ -72,7 +72,7 @@ Part ByLabel(Source& source, LabelKind kind) {
 }
 
 Part ByStep(Source& source) {
-  StepFinder finder(source.process());
+  StepFinder finder(source);
   std::vector<WorkTotals> totals(1);
   const auto add = [&](const Batch& batch) {
     finder.Add(batch);
@@ -86,6 +86,7 @@ Part ByStep(Source& source) {
   std::unordered_map<NameId, uint64_t> uses;
   for (size_t index = 0; index < steps.size(); ++index) {
     const Step& step = steps[index];
+    if (source.selection && step.work_end_ns == 0) continue;
     std::string name = source.process().names[step.name];
     if (const uint64_t use = ++uses[step.name]; use > 1) name += fmt::format(" ({})", use);
     if (!step.finished) name += " (unfinished)";

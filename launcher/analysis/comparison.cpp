@@ -18,6 +18,7 @@ constexpr double kDriftShare = 0.02;
 constexpr double kDriftNsPerLaunch = 100;
 constexpr double kMinNoiseNs = 1000;
 constexpr double kStandardErrors = 3;
+constexpr double kMostLostShare = 0.01;
 
 // What each run's sums are divided by.
 struct Units {
@@ -64,6 +65,7 @@ RunSteps CheckedSteps(Trace& trace, const std::string& name, std::vector<std::st
   if (steps.all_gpu_ns == 0) {
     throw UserError(name + " has no timed GPU work to compare. `warpline info` says why.");
   }
+  if (!steps.failure.empty()) notes.push_back(fmt::format("In {}, {}.", name, steps.failure));
   if (steps.lost_records != 0) {
     notes.push_back(fmt::format("{} has {} dropped or untimed, so its GPU time is understated.",
                                 name, Counted(steps.lost_records, "record")));
@@ -95,6 +97,11 @@ Comparison Compare(Trace& before, const std::string& before_name, Trace& after,
                                        fmt::join(Conditions(after), ", ")));
   }
   result.per_step = steps_before.representative() && steps_after.representative();
+  // Finished steps stand for a run that was ended early, as by a time limit.
+  result.is_understated = steps_after.faulted ||
+                          (!steps_after.failure.empty() && !result.per_step) ||
+                          static_cast<double>(steps_after.lost_records) >
+                              kMostLostShare * static_cast<double>(steps_after.kernels);
   RunProfile a = ReadProfile(before, steps_before, result.per_step);
   RunProfile b = ReadProfile(after, steps_after, result.per_step);
 

@@ -37,6 +37,8 @@ struct Comparison {
   std::vector<Change> modules;
   std::vector<Change> ops;
   std::vector<std::string> notes;
+  // The later run lacks so much that growth could go unseen. A note says why.
+  bool is_understated = false;
 };
 
 // Throws UserError for a trace whose GPU time is unknown, which the names are for.

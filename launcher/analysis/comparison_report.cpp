@@ -99,6 +99,10 @@ bool Gate::Fails(const Comparison& comparison) const {
   return limit && comparison.gpu_time.percent() > *limit + 1e-9;
 }
 
+bool Gate::IsUndecided(const Comparison& comparison) const {
+  return limit && comparison.is_understated && !Fails(comparison);
+}
+
 std::string ComparisonText(const Comparison& comparison, const Gate& gate,
                            const Terminal& terminal) {
   const std::string measure = comparison.per_step ? "GPU time per step" : "GPU time";
@@ -117,7 +121,7 @@ std::string ComparisonText(const Comparison& comparison, const Gate& gate,
   for (const std::string& note : comparison.notes) {
     text += terminal.Wrap("Note: " + Printable(note), 6);
   }
-  if (gate.limit) {
+  if (gate.limit && !gate.IsUndecided(comparison)) {
     text += fmt::format("\n{}: {} changed by {:+.2f}%, and the limit is +{}%.\n",
                         gate.Fails(comparison) ? "FAILED" : "Passed", measure,
                         comparison.gpu_time.percent(), *gate.limit);
@@ -136,6 +140,7 @@ std::string ComparisonJson(const Comparison& comparison, const Gate& gate) {
       {"step_time", comparison.per_step ? ChangeJson(comparison.step_time) : Json()},
       {"fail_above_percent", gate.limit ? Json(*gate.limit) : Json()},
       {"failed", gate.Fails(comparison)},
+      {"undecided", gate.IsUndecided(comparison)},
       {"kernels", ChangesJson(comparison.kernels, Demangle)},
       {"ranges", ChangesJson(comparison.ranges)},
       {"modules", ChangesJson(comparison.modules)},

@@ -15,6 +15,7 @@ struct Gate {
   // From "5%" or "5"; empty text is no limit. Throws UserError.
   static Gate Parse(const std::string& text);
   bool Fails(const Comparison& comparison) const;
+  bool IsUndecided(const Comparison& comparison) const;
 };
 
 std::string ComparisonText(const Comparison& comparison, const Gate& gate,

@@ -124,7 +124,7 @@ uint64_t Median(std::vector<uint64_t> values) {
 Measurement Measure(Source& source, const std::string& cut_range) {
   Measurement result;
   Measurer measurer(source.process(), cut_range, result);
-  StepFinder finder(source.process());
+  StepFinder finder(source);
   const auto add = [&](const Batch& batch) {
     measurer.Add(batch);
     finder.Add(batch);

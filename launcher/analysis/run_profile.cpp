@@ -9,6 +9,7 @@
 
 #include "launcher/analysis/breakdown.h"
 #include "launcher/analysis/steps.h"
+#include "launcher/model/account_text.h"
 #include "launcher/util/labels.h"
 
 namespace warpline {
@@ -51,6 +52,18 @@ void ReadLabels(Source& source, LabelKind kind, TimeSpan launched, Amounts& by_l
     (*by_kernel)[NameOf(source.process(), work)] += SumOf(samples);
 }
 
+std::string FailureOf(const Process& process, const Account& account) {
+  if (account.fault) return ProcessTitle(process) + " met " + account.fault->first_seen.error;
+  if (!process.property(kStoppedProperty).empty()) return "recording stopped early";
+  // Python's workers end by _exit.
+  const Ending& ending = process.ending;
+  const bool ended_well = ending.code == 0 && (ending.kind <= Ending::Kind::kAbrupt ||
+                                               ending.kind == Ending::Kind::kExec);
+  return ended_well || ending.is_unknown()
+             ? ""
+             : ProcessTitle(process) + " " + DescribeEnding(process.ending);
+}
+
 void Merge(Amounts& sum, const Amounts& part) {
   for (const auto& [name, amount] : part) sum[name] += amount;
 }
@@ -86,7 +99,7 @@ RunSteps ReadSteps(Trace& trace) {
   std::mutex mutex;
   ForEachProcess(trace, [&](size_t index) {
     const Process& process = trace.sources[index]->process();
-    StepFinder finder(process);
+    StepFinder finder(*trace.sources[index]);
     uint64_t gpu_ns = 0;
     bool labelled = false;
     const auto add = [&](const Batch& batch) {
@@ -103,6 +116,9 @@ RunSteps ReadSteps(Trace& trace) {
     const std::lock_guard lock(mutex);
     run.all_gpu_ns += gpu_ns;
     run.lost_records += account.dropped + account.untimed_kernels;
+    run.kernels += account.kernels;
+    if (run.failure.empty() || account.fault) run.failure = FailureOf(process, account);
+    run.faulted = run.faulted || account.fault;
     run.labelled = run.labelled || labelled;
     if (steps.size() < 2) return;
     for (const Step& step : steps) run.finished_gpu_ns += step.gpu_ns;

@@ -40,7 +40,10 @@ struct RunSteps {
   uint64_t all_gpu_ns = 0;         // In steps or not.
   uint64_t finished_gpu_ns = 0;    // With the first step.
   uint64_t lost_records = 0;       // Dropped or untimed.
-  bool labelled = false;           // By --torch.
+  uint64_t kernels = 0;
+  std::string failure;  // How the first process that did not end well ended.
+  bool faulted = false;
+  bool labelled = false;  // By --torch.
 
   // A few steps before a long replayed or unlabelled loop do not stand for the run.
   bool representative() const { return gpu_ns.count != 0 && 2 * finished_gpu_ns >= all_gpu_ns; }

@@ -71,8 +71,20 @@ const std::vector<Step>& StepFinder::All() {
   return steps_;
 }
 
+void StepFinder::DropClipped(std::vector<Step>& steps) const {
+  if (!selection_) return;
+  std::erase_if(steps, [](const Step& step) { return step.work_end_ns == 0; });
+  // A range picks the same part of each step.
+  if (selection_->rule() == Selection::Rule::kLaunch || steps.empty()) return;
+  const TimeSpan cut = selection_->spans().front();
+  // The GPU may lag the host, and work past the cut is not seen.
+  if (cut.to_ns < process_.end_ns) steps.pop_back();
+  std::erase_if(steps, [&](const Step& step) { return step.start_ns < cut.from_ns; });
+}
+
 std::vector<Step> StepFinder::Finished() {
   std::vector<Step> steps = All();
+  DropClipped(steps);
   std::erase_if(steps, [](const Step& step) { return !step.finished; });
   if (std::ranges::any_of(steps, &Step::from_torch)) {
     std::erase_if(steps, [](const Step& step) { return !step.from_torch; });

@@ -31,7 +31,8 @@ struct Step {
 
 class StepFinder {
  public:
-  explicit StepFinder(const Process& process) : process_(process), sweep_(process) {}
+  explicit StepFinder(Source& source)
+      : process_(source.process()), selection_(source.selection), sweep_(process_) {}
 
   // Tags a call with 1 + the index of its step, or 0.
   void Tag(Batch& batch);
@@ -39,7 +40,7 @@ class StepFinder {
 
   // Every step that launched something, by tag - 1, with spans set.
   const std::vector<Step>& All();
-  // The steps that ended, of one sort and in order.
+  // The steps that ended and that no cut in time has clipped, of one sort and in order.
   std::vector<Step> Finished();
 
  private:
@@ -47,8 +48,10 @@ class StepFinder {
 
   bool IsStep(const Range& range) const;
   uint32_t TagOf(const Range& range);
+  void DropClipped(std::vector<Step>& steps) const;
 
   const Process& process_;
+  const std::optional<Selection>& selection_;
   RangeSweep sweep_;
   std::vector<Step> steps_;
   std::map<Identity, uint32_t> open_;

@@ -3,6 +3,7 @@
 
 #include "launcher/analysis/comparison_report.h"
 #include "launcher/commands/trace_flags.h"
+#include "launcher/util/error.h"
 
 namespace warpline {
 namespace {
@@ -23,6 +24,12 @@ int Diff(const DiffOptions& options) {
   const std::string report = options.json ? ComparisonJson(comparison, gate)
                                           : ComparisonText(comparison, gate, Terminal::Of(stdout));
   std::fputs(report.c_str(), stdout);
+  if (gate.IsUndecided(comparison)) {
+    std::fflush(stdout);
+    throw UserError(
+        options.after +
+        " lacks GPU time, as the notes say, so it cannot pass --fail-above. Record it again.");
+  }
   return gate.Fails(comparison) ? 1 : 0;
 }
 

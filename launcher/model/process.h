@@ -45,6 +45,10 @@ struct Ending {
   };
   Kind kind = Kind::kExit;
   int code = 0;  // Exit status or signal number.
+
+  // With kExit, for nvprof's files, which do not say how the process ended.
+  static constexpr int kUnknownStatus = 256;
+  bool is_unknown() const { return kind == Kind::kExit && code == kUnknownStatus; }
 };
 
 struct Note {

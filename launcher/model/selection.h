@@ -24,6 +24,7 @@ class Selection {
   Selection(std::vector<TimeSpan> spans, Rule rule);
 
   const std::vector<TimeSpan>& spans() const { return spans_; }
+  Rule rule() const { return rule_; }
   bool Touches(uint64_t start_ns, uint64_t end_ns) const;
   // Takes a linked batch.
   void Apply(Batch& batch) const;

@@ -80,6 +80,16 @@ TEST_F(BreakdownTest, StepsLastUntilTheirWorkEnds) {
   EXPECT_EQ(Rows(Grouping::kStep), "step 95/100; step (2) 50/50; step (3) (unfinished) 3/3; 0");
 }
 
+TEST_F(BreakdownTest, StepsOutsideACutAreLeftOut) {
+  for (uint64_t step = 0; step < 3; ++step) {
+    script.Span("step " + std::to_string(step), 100 * step, 100 * step + 50);
+    script.Kernel("k", 100 * step + 1, 100 * step + 5, 20);
+  }
+  trace.sources[0]->selection.emplace(std::vector{TimeSpan{At(90), At(160)}},
+                                      Selection::Rule::kOverlap);
+  EXPECT_EQ(Rows(Grouping::kStep), "step 1 20/50; 0");
+}
+
 TEST_F(BreakdownTest, StreamsAndRanks) {
   script.process().rank = 2;
   script.process().streams[8].label = "loader";

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <csignal>
+
 #include "launcher/analysis/comparison_report.h"
 #include "launcher/util/error.h"
 #include "tests/unit/analysis/script.h"
@@ -106,6 +108,43 @@ TEST(Gate, RefusesWhatIsNoPercentage) {
   for (const char* text : {"%", "five", "-5%", "5%%", "5 ms", "nan", "inf%"}) {
     EXPECT_THROW(Gate::Parse(text), UserError) << text;
   }
+}
+
+Trace Clipped(Trace trace, TimeSpan span) {
+  trace.sources[0]->selection.emplace(std::vector{span}, Selection::Rule::kOverlap);
+  return trace;
+}
+
+TEST(Comparison, CountsOnlyTheStepsThatACutLeavesWhole) {
+  const std::vector<uint64_t> steps(10, 100);
+  // Each cut falls between a step's two kernels.
+  for (const TimeSpan span : {TimeSpan{At(40'150)}, TimeSpan{0, At(60'150)}}) {
+    const Comparison diff = Diff(Training(steps), Clipped(Training(steps), span));
+    EXPECT_EQ(diff.after_steps, 5U);
+    EXPECT_DOUBLE_EQ(diff.gpu_time.after_ns, 200'000);
+  }
+}
+
+TEST(Gate, DoesNotPassARunThatEndedEarly) {
+  const Gate gate = Gate::Parse("5%");
+  for (const bool has_steps : {false, true}) {
+    const std::string name = has_steps ? "step" : "other";
+    Trace killed = Training({100, 100}, name);
+    killed.sources[0]->process().ending = {Ending::Kind::kSignal, SIGKILL};
+    const Comparison diff = Diff(Training({100, 100, 100}, name), std::move(killed));
+    EXPECT_EQ(diff.notes,
+              std::vector<std::string>{"In b.wlt, process (pid 100) was killed by SIGKILL."});
+    EXPECT_EQ(gate.IsUndecided(diff), !has_steps);
+    EXPECT_EQ(ComparisonText(diff, gate, {}).find("Passed") != std::string::npos, has_steps);
+  }
+}
+
+TEST(Gate, DoesNotPassARunThatLostRecords) {
+  Trace lossy = Training({100, 100});
+  lossy.sources[0]->process().losses[static_cast<size_t>(wlt::Loss::kCuptiDropped)] = 1;
+  const Comparison diff = Diff(Training({100, 100}), std::move(lossy));
+  EXPECT_TRUE(Gate::Parse("5%").IsUndecided(diff));
+  EXPECT_FALSE(Gate().IsUndecided(diff));
 }
 
 }  // namespace
