@@ -57,9 +57,13 @@ Scan ScanFlags(const Command& command, std::span<const std::string> arguments) {
     if (word == "-V" || word == "--version") return {Request::kVersion};
     if (word.size() < 2 || word[0] != '-') {
       if (command.program != nullptr) break;
-    } else if (NeedsNextWord(command, word) && ++next == arguments.size()) {
-      Refuse(command, word + " needs a value.");
+      continue;
     }
+    // An empty value is mostly a variable that was not set, and must not switch the flag off.
+    const bool lacks_value = NeedsNextWord(command, word)
+                                 ? ++next == arguments.size() || arguments[next].empty()
+                                 : word.starts_with("--") && word.find('=') == word.size() - 1;
+    if (lacks_value) Refuse(command, word + " needs a value.");
   }
   return {Request::kRun, command.program != nullptr ? next : arguments.size()};
 }

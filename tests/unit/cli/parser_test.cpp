@@ -41,6 +41,12 @@ TEST_F(Parser, LeavesTheProgramsWordsAlone) {
   EXPECT_EQ(rest_, (Words{"app", "-o", "b", "--help", "[1,2]", "", "--", "x"}));
 }
 
+TEST_F(Parser, RefusesAnEmptyValue) {
+  EXPECT_TRUE(Refusal({"-o", "", "app"}).starts_with("-o needs a value."));
+  EXPECT_TRUE(Refusal({"--output=", "app"}).starts_with("--output= needs a value."));
+  EXPECT_EQ(Refusal({"--output=a=", "app"}), "accepted");
+}
+
 TEST_F(Parser, TheLastValueStands) {
   Parse({"-o", "a", "-ob", "--", "-app"});
   EXPECT_EQ(output_, "b");
