@@ -51,6 +51,13 @@ int WriteJobLabel(const std::string& folder, const std::string& job, bool replac
   return error == EEXIST ? 0 : error;
 }
 
+std::string FolderBeside(const std::string& folder, const std::string& job) {
+  std::string_view name = BaseName(folder);
+  const std::string place = folder.substr(0, folder.size() - name.size());
+  if (name.ends_with(".wlt")) name.remove_suffix(4);
+  return place + DefaultTraceName(name, job);
+}
+
 std::string FolderForJob(const std::string& folder, const JobIdentity& identity,
                          std::vector<std::string>& problems) {
   if (identity.job.empty()) return folder;
@@ -62,9 +69,7 @@ std::string FolderForJob(const std::string& folder, const JobIdentity& identity,
   const std::string owner = ReadJobLabel(folder);
   if (owner.empty() || owner == identity.job) return folder;
 
-  std::string_view name = BaseName(folder);
-  if (name.ends_with(".wlt")) name.remove_suffix(4);
-  std::string beside = ParentFolder(folder) + "/" + DefaultTraceName(name, identity.job);
+  std::string beside = FolderBeside(folder, identity.job);
   problems.push_back(folder + " holds the trace of job " + owner + ", so this job records to " +
                      beside + ". Give each job a trace name of its own.");
   return beside;

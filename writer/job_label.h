@@ -18,6 +18,9 @@ std::string ReadJobLabel(const std::string& folder);
 // try at once, one wins. Returns 0 or errno; ReadJobLabel then tells who won.
 int WriteJobLabel(const std::string& folder, const std::string& job, bool replace);
 
+// Where a job records if `folder` is another's.
+std::string FolderBeside(const std::string& folder, const std::string& job);
+
 // For the library, just before it starts to record: `folder`, or, if that is another job's, a
 // folder beside it named after this job, with a sentence about that in `problems`.
 std::string FolderForJob(const std::string& folder, const JobIdentity& identity,

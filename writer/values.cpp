@@ -13,9 +13,10 @@ namespace warpline::wlt {
 namespace {
 
 constexpr uint64_t kSecond = 1'000'000'000;
-constexpr std::array<std::pair<std::string_view, uint64_t>, 9> kTimeUnits = {{
+constexpr std::array<std::pair<std::string_view, uint64_t>, 10> kTimeUnits = {{
     {"ns", 1},
     {"us", 1'000},
+    {"µs", 1'000},
     {"ms", 1'000'000},
     {"s", kSecond},
     {"", kSecond},

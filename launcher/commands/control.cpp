@@ -118,6 +118,12 @@ int Control(const ControlOptions& options) {
     if (switches) throw UserError(message);
     Say("warning: " + message);
   }
+  if (options.action == "start" && !std::ranges::all_of(replies, &wlt::ControlReply::recording)) {
+    throw UserError(
+        fmt::format("recording has stopped for good, as at --max-size or on a full disk. `warpline "
+                    "info {}` says why.",
+                    ShellWord(options.folder)));
+  }
   if (snapshot) {
     fmt::print("The snapshot is {0}. For a timeline: warpline view {0}\n",
                ShellWord(TakeSnapshot(options.folder, options.output)));

@@ -1,6 +1,8 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <csignal>
+#include <cstdio>
 #include <filesystem>
 #include <memory>
 
@@ -11,6 +13,7 @@
 #include "launcher/run/messages.h"
 #include "launcher/run/nvprof_flags.h"
 #include "launcher/run/preload.h"
+#include "launcher/run/trace_folder.h"
 #include "launcher/run/wrap_up.h"
 #include "launcher/util/error.h"
 #include "writer/values.h"
@@ -44,14 +47,14 @@ int Record(const RunOptions& options, std::vector<std::string> notes) {
   const Program program = InspectProgram(options.program[0]);
   const std::string library = FindPreloadLibrary();
   variables["LD_PRELOAD"] = PreloadList(library, wlt::Environment("LD_PRELOAD"), program);
-  if (options.torch)
+  if (WantsTorch(options))
     variables["PYTHONPATH"] = TorchPythonPath(library, wlt::Environment("PYTHONPATH"));
   const LaunchIdentity identity = IdentifyLaunch(options.program);
   variables["WARPLINE_JOB"] = identity.job;
   variables["WARPLINE_LAUNCHER"] = identity.launcher;
 
   Job job(program.path, options.program);
-  const Destination destination = PrepareDestination(options, identity, job.pid());
+  Destination destination = PrepareDestination(options, identity, job.pid());
   variables["WARPLINE_OUTPUT"] =
       wlt::EscapePattern(std::filesystem::absolute(destination.folder).string());
   if (!program.obstacle.empty()) {
@@ -60,7 +63,14 @@ int Record(const RunOptions& options, std::vector<std::string> notes) {
   if (identity.speaks() && !options.quiet) std::ranges::for_each(notes, Say);
 
   const int status = job.Run(variables);
+  destination.folder = FolderReallyUsed(destination.folder, identity);
   WrapUp({options, identity, program, destination, static_cast<uint32_t>(job.pid()), status});
+  // A shell goes on with its script after Ctrl-C unless the command itself died of it.
+  if (WIFSIGNALED(status) && WTERMSIG(status) == SIGINT) {
+    std::fflush(nullptr);
+    std::signal(SIGINT, SIG_DFL);
+    std::raise(SIGINT);
+  }
   return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 

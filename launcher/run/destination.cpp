@@ -79,7 +79,8 @@ std::string ReportFile(const RunOptions& options, uint32_t pid) {
   if (options.log_file.empty()) return "%2";
   if (options.log_file == "%1" || options.log_file == "%2") return options.log_file;
   std::string path = ExpandName(options.log_file, pid);
-  OutputRules rules{.overwrite = options.overwrite};
+  // Scripts written for nvprof count on its replacing the log.
+  OutputRules rules{.overwrite = options.overwrite || InvokedAsNvprof()};
   if (!options.import.empty()) rules.inputs = {options.import};
   CheckOutput(path, rules);
   return path;
@@ -100,6 +101,11 @@ Destination PrepareDestination(const RunOptions& options, const LaunchIdentity& 
       (ExportExtension(name).empty() && fs::is_directory(name, ignored))) {
     destination.folder = ClaimDefaultFolder(name, options, identity);
     return destination;
+  }
+  if (fs::is_other(name, ignored)) {
+    throw UserError(fmt::format(
+        "{} is a device or a pipe, and a trace is a folder. Give -o a name such as run.wlt.",
+        ShellWord(name)));
   }
   if (AsksForExport(name)) {
     destination.export_pattern = ExportPattern(pattern, identity);

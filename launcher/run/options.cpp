@@ -117,6 +117,14 @@ std::vector<Flag> RunFlags(RunOptions& options) {
   return flags;
 }
 
+bool WantsTorch(const RunOptions& options) {
+  const std::string value = wlt::Environment("WARPLINE_TORCH");
+  if (options.torch || value == "on" || value == "1") return true;
+  if (value.empty() || value == "off" || value == "0") return false;
+  throw UserError(
+      fmt::format("WARPLINE_TORCH cannot be \"{}\": choose on or off.", Printable(value)));
+}
+
 Variables RecordingVariables(const RunOptions& options) {
   Variables variables;
   for (const auto& [flag, given] : options.recording) {

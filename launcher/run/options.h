@@ -33,4 +33,7 @@ std::vector<Flag> RunFlags(RunOptions& options);
 // bad value, in a flag or in a variable that was set already.
 Variables RecordingVariables(const RunOptions& options);
 
+// By --torch or WARPLINE_TORCH. Throws UserError.
+bool WantsTorch(const RunOptions& options);
+
 }  // namespace warpline

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "launcher/export/convert.h"
 #include "launcher/run/messages.h"
 #include "launcher/util/error.h"
 #include "writer/folder.h"
@@ -31,12 +32,25 @@ void CopyImages(const std::string& from, const fs::path& to) {
       // A flight recorder may just have deleted its oldest segment.
       if (error && error != std::errc::no_such_file_or_directory) throw std::system_error(error);
     }
+    // Or the copy would seem to be in use while the job runs, and cut off afterwards.
+    const auto copied = wlt::FindImageFiles(to, image.stem);
+    if (image.running && !copied.empty() && copied.begin()->second.header) {
+      wlt::WriteEndingFile(to, *copied.begin()->second.header, wlt::EndingKind::kRunning, 0);
+    }
   }
 }
 
 }  // namespace
 
-std::string TakeSnapshot(const std::string& folder, const std::string& output) {
+std::string TakeSnapshot(const std::string& folder, std::string output) {
+  while (output.size() > 1 && output.ends_with('/')) output.pop_back();
+  if (const std::string extension = ExportExtension(output); extension.empty()) {
+    if (!output.empty()) output += ".wlt";
+  } else if (extension != ".wlt") {
+    throw UserError(fmt::format(
+        "a snapshot is a .wlt folder. Take one, and make {} of it with `warpline convert`.",
+        ShellWord(output)));
+  }
   std::string created;
   try {
     if (!output.empty() && (fs::exists(output) || !fs::create_directories(output))) {

@@ -6,6 +6,6 @@ namespace warpline {
 
 // Copies a trace folder, which may be growing, to `output` or, if that is empty, to a fresh name
 // beside it. Returns the new folder. Throws UserError.
-std::string TakeSnapshot(const std::string& folder, const std::string& output);
+std::string TakeSnapshot(const std::string& folder, std::string output);
 
 }  // namespace warpline

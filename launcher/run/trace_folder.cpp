@@ -116,6 +116,18 @@ std::string ClaimFreshTraceFolder(const std::string& name, const LaunchIdentity&
   return folder;
 }
 
+bool IsTaken(const std::string& folder, const LaunchIdentity& identity) {
+  const std::string owner = wlt::ReadJobLabel(folder);
+  return !owner.empty() && owner != identity.job;
+}
+
+std::string FolderReallyUsed(const std::string& folder, const LaunchIdentity& identity) {
+  if (!IsTaken(folder, identity)) return folder;
+  const std::string beside = wlt::FolderBeside(folder, identity.job);
+  std::error_code ignored;
+  return fs::is_directory(beside, ignored) ? beside : folder;
+}
+
 void RemoveUnusedTraceFolder(const std::string& folder) {
   if (wlt::ListNames(folder) != std::vector<std::string>{wlt::kJobLabelFile}) return;
   unlink((folder + "/" + wlt::kJobLabelFile).c_str());

@@ -14,6 +14,12 @@ void ClaimTraceFolder(const std::string& folder, const LaunchIdentity& identity,
 // Claims `name`, or else the first of NAME-2.wlt, NAME-3.wlt and so on that does not exist.
 std::string ClaimFreshTraceFolder(const std::string& name, const LaunchIdentity& identity);
 
+// Whether another job has claimed the folder since, with -f.
+bool IsTaken(const std::string& folder, const LaunchIdentity& identity);
+
+// After the run: `folder`, or the one beside it to which the library turned if that was taken.
+std::string FolderReallyUsed(const std::string& folder, const LaunchIdentity& identity);
+
 // Removes the folder if it holds nothing but its label.
 void RemoveUnusedTraceFolder(const std::string& folder);
 

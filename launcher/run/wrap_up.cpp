@@ -3,11 +3,14 @@
 #include <fmt/format.h>
 #include <sys/wait.h>
 
+#include <csignal>
+#include <cstdio>
 #include <functional>
 #include <memory>
 
 #include "launcher/commands/trace_flags.h"
 #include "launcher/export/convert.h"
+#include "launcher/model/account_text.h"
 #include "launcher/run/driver.h"
 #include "launcher/run/messages.h"
 #include "launcher/run/trace_folder.h"
@@ -30,6 +33,7 @@ void Attempt(const std::function<void()>& step) {
 
 // The processes that descend from this launcher. In a parallel job the others' are still growing.
 Trace OpenOwnProcesses(const FinishedRun& run) {
+  if (IsTaken(run.destination.folder, run.identity)) return {};
   Cut cut;
   const std::string host = wlt::HostName();
   for (const wlt::ProcessImage& image : wlt::ListProcessImages(run.destination.folder)) {
@@ -96,9 +100,20 @@ void NameNextCommand(const FinishedRun& run) {
   }
 }
 
+// A rank that is otherwise silent. Its fault is why the scheduler is about to end rank 0.
+void AnnounceFault(const FinishedRun& run) {
+  const int status = run.wait_status;
+  if (WIFSIGNALED(status) ? WTERMSIG(status) != SIGABRT : WEXITSTATUS(status) == 0) return;
+  for (const auto& source : OpenOwnProcesses(run).sources) {
+    const Account account = ReadProcess(*source, [](const Batch&) {});
+    std::fputs(FaultBanner(source->process(), account).c_str(), stderr);
+  }
+}
+
 void ReportAndExport(const FinishedRun& run) {
   const Destination& destination = run.destination;
   const bool speaks = !run.options.quiet && run.identity.speaks();
+  if (!run.options.quiet && !speaks) AnnounceFault(run);
   if (run.identity.shared && !speaks && destination.report_file.empty() &&
       destination.export_pattern.empty()) {
     return;
@@ -111,7 +126,10 @@ void ReportAndExport(const FinishedRun& run) {
     Say(fmt::format("nothing was recorded{}: {}", run.identity.shared ? " on this rank" : "",
                     WhyNothingWasRecorded(run)));
   }
-  if (!recorded && !run.identity.shared) return RemoveUnusedTraceFolder(destination.folder);
+  if (!recorded && !run.identity.shared) {
+    if (!IsTaken(destination.folder, run.identity)) RemoveUnusedTraceFolder(destination.folder);
+    return;
+  }
 
   if (recorded && !destination.report_file.empty()) {
     ReportOptions report = run.options.report;

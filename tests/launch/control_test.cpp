@@ -66,5 +66,26 @@ TEST_F(Control, RefusesWhatIsNotARunningJob) {
   EXPECT_THAT(Launcher({"control", "job.wlt", "status"}).out, HasSubstr("ended"));
 }
 
+TEST_F(Control, ASnapshotIsNeitherInUseNorCutOff) {
+  Child job(Plan({"-o", "job.wlt", kernels_, "--sleep-ms=60000"}));
+  ASSERT_TRUE(job.AwaitOutput("launched"));
+  EXPECT_EQ(Launcher({"control", "job.wlt", "snapshot", "-o", "s.html"}).status, 2);
+  for (const char* name : {"kept", "replaced"})
+    Launcher({"control", "job.wlt", "snapshot", "-o", name});
+  EXPECT_EQ(Launcher({"-fo", "replaced.wlt", kernels_}).status, 0);
+  kill(job.pid(), SIGTERM);
+  job.Wait();
+  const std::string info = Launcher({"info", "kept.wlt"}).out;
+  EXPECT_THAT(info, HasSubstr("This is a snapshot"));
+  EXPECT_THAT(info, Not(HasSubstr("cut off")));
+}
+
+TEST_F(Control, StartFailsOnceTheSizeLimitIsReached) {
+  const Child job(Plan({"-o", "job.wlt", "--max-size", "2K", kernels_, "1000000", "--pace-ms=1"}));
+  for (int tries = 0; tries < 1000 && AwaitStatus().find("not recording") == std::string::npos;)
+    ++tries;
+  EXPECT_THAT(Launcher({"control", "job.wlt", "start"}).err, HasSubstr("stopped for good"));
+}
+
 }  // namespace
 }  // namespace warpline::test

@@ -92,5 +92,10 @@ TEST_F(Ranks, TorchrunOnSeveralHostsSharesAFolderButNotWithTheNextRun) {
   ExpectRefusal(host("0", "0"), "Add -f");
 }
 
+TEST_F(Ranks, AnyRankAnnouncesItsGpuFault) {
+  const Words words = {"-o", "job.wlt", BuildPath("tests/programs/script"), "fault bad", "sync"};
+  EXPECT_THAT(Launcher(words, SlurmTask("1", 3)).err, HasSubstr("Kernel in flight: bad"));
+}
+
 }  // namespace
 }  // namespace warpline::test

@@ -203,5 +203,38 @@ TEST_F(Running, DoctorNamesTheLibrariesThatTheProgramWouldGet) {
               HasSubstr("sees no GPU"));
 }
 
+TEST_F(Running, ReportsItsOwnJobWhenAnotherTookTheFolder) {
+  const std::string script = "echo ready; until [ -e go ]; do sleep 0.01; done; $0 3";
+  Child first(Plan({"-fo", "a.wlt", "sh", "-c", script, kernels_}));
+  ASSERT_TRUE(first.AwaitOutput("ready"));
+  Launcher({"-fo", "a.wlt", kernels_, "7"});
+  WriteFile(here_ / "go", "");
+  const std::string said = first.Wait().err;
+  EXPECT_THAT(said, HasSubstr("3 kernels"));
+  EXPECT_THAT(said, HasSubstr("the trace is a-"));
+  EXPECT_EQ(Kernels("a.wlt"), Counts{7});
+}
+
+TEST_F(Running, OnlyTheNvprofLinkReplacesALogUnasked) {
+  WriteFile(here_ / "log", "old");
+  ExpectRefusal({"--log-file", "log", kernels_}, "already exists");
+  fs::create_symlink(launcher_, here_ / "nvprof");
+  launcher_ = here_ / "nvprof";
+  EXPECT_EQ(Launcher({"--log-file", "log", kernels_}).status, 0);
+  EXPECT_THAT(ReadFile(here_ / "log"), HasSubstr("GPU activities"));
+}
+
+TEST_F(Running, RefusesAPipeAsOutput) {
+  ASSERT_EQ(mkfifo((here_ / "pipe").c_str(), 0600), 0);
+  ExpectRefusal({"-o", "pipe", kernels_}, "a trace is a folder");
+}
+
+TEST_F(Running, TorchHasAVariable) {
+  const Words words = {"-q", "sh", "-c", "echo $PYTHONPATH"};
+  EXPECT_THAT(Launcher(words, {{"WARPLINE_TORCH", "on"}}).out, HasSubstr("warpline/python"));
+  EXPECT_THAT(Launcher(words, {{"WARPLINE_TORCH", "off"}}).out, Not(HasSubstr("warpline/python")));
+  EXPECT_EQ(Launcher(words, {{"WARPLINE_TORCH", "maybe"}}).status, 2);
+}
+
 }  // namespace
 }  // namespace warpline::test

@@ -54,5 +54,18 @@ TEST_F(Signals, TheStatusSurvivesAnIgnoredSigchld) {
   EXPECT_EQ(Execute(launch).status, 9);
 }
 
+TEST_F(Signals, CtrlCEndsTheShellScriptAroundTheLauncher) {
+  // The tests themselves may have been started with SIGINT ignored.
+  Child shell({{"env", "--default-signal=INT", "bash", "-c",
+                "$0 -q $1 --sleep-ms=60000; echo went on", launcher_, kernels_},
+               {},
+               here_.path()});
+  ASSERT_TRUE(shell.AwaitOutput("launched"));
+  kill(-shell.pid(), SIGINT);
+  const Outcome outcome = shell.Wait();
+  EXPECT_EQ(outcome.status, 128 + SIGINT);
+  EXPECT_THAT(outcome.out, Not(HasSubstr("went on")));
+}
+
 }  // namespace
 }  // namespace warpline::test
