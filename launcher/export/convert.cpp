@@ -9,6 +9,7 @@
 
 #include "launcher/export/perfetto.h"
 #include "launcher/export/torch_json.h"
+#include "launcher/model/account_text.h"
 #include "launcher/nvvp/export.h"
 #include "launcher/util/error.h"
 #include "launcher/util/progress.h"
@@ -61,6 +62,18 @@ void SayNotes(const ExportNotes& notes, const std::string& extension) {
         "warning: {} may be more than nvvp can hold. Start it with `-vmargs -Xmx{}g`, "
         "cut the trace with --from and --to or --range, or use `warpline view`.",
         Counted(notes.most_kernels, "kernel"), notes.most_kernels / kKernelsPerGibibyte + 2));
+  }
+}
+
+// The formats of other tools have no place for an ending, and would pass for those of a whole run.
+void SayEarlyEndings(const Trace& trace) {
+  for (const auto& source : trace.sources) {
+    const Process& process = source->process();
+    if (process.ending.kind != Ending::Kind::kSignal &&
+        process.ending.kind != Ending::Kind::kCutOff)
+      continue;
+    return Say(fmt::format("{} {}. The export does not show that; `warpline info` does.",
+                           ProcessTitle(process), DescribeEnding(process.ending)));
   }
 }
 
@@ -133,6 +146,7 @@ std::vector<std::string> WriteFilePerProcess(Trace& trace, const std::string& pa
     largest_bytes = std::max(largest_bytes, file.bytes_written());
   });
   progress.reset();
+  if (options.task == 0) SayEarlyEndings(trace);
   SayNotes(notes, options.extension);
   if (largest_bytes > kLargestJsonForBrowsers) {
     Say("warning: browsers fail on JSON this large. Convert to .pftrace, or cut the trace with "
@@ -149,6 +163,7 @@ void WriteOneFile(Trace& trace, const std::string& path, const ConvertOptions& o
     ExportHtml(trace, file, options.html);
   } else {
     SayNotes(ExportPerfetto(trace, file), options.extension);
+    SayEarlyEndings(trace);
   }
   file.Commit();
 }

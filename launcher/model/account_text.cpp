@@ -38,8 +38,10 @@ std::string TimeIn(const Process& process, uint64_t time_ns) {
 std::string Since(const Process& process, uint64_t time_ns) {
   if (time_ns == 0) return "since an unknown time";
   const uint64_t length_ns = process.end_ns - std::min(time_ns, process.end_ns);
-  return fmt::format("since {} (for {})", TimeIn(process, time_ns),
-                     FormatDuration(static_cast<double>(length_ns)));
+  return fmt::format(
+      "since {} (for {})",
+      time_ns < process.start_ns ? "before the part that was kept" : TimeIn(process, time_ns),
+      FormatDuration(static_cast<double>(length_ns)));
 }
 
 std::string Labelled(std::string_view noun, uint32_t id, const std::string& label) {
@@ -62,6 +64,7 @@ std::string WhyNoKernels(const Process& process, const Account& account) {
   if (process.property(wlt::property::kGpuTrace) == "off") {
     return "GPU tracing was off. Record with --trace gpu,api.";
   }
+  if (process.property(wlt::property::kTimer) == "none") return "no timer could be started.";
   if (account.is_cut) return "none lies in the part chosen. Widen --from, --to or --range.";
   if (!process.property(kStoppedProperty).empty()) return "recording stopped before the first.";
   if (process.property(wlt::property::kFromStart) == "off" && account.capture_windows == 0) {
@@ -97,10 +100,11 @@ std::string ProcessTitle(const Process& process) {
 
 std::string EndingKeyword(const Ending& ending) {
   constexpr std::array kKeywords = {"exit", "abrupt_exit", "signal", "exec", "running", "cut_off"};
-  return kKeywords.at(static_cast<size_t>(ending.kind));
+  return ending.is_unknown() ? "unknown" : kKeywords.at(static_cast<size_t>(ending.kind));
 }
 
 std::string DescribeEnding(const Ending& ending) {
+  if (ending.is_unknown()) return "unknown: nvprof's format keeps neither endings nor losses";
   switch (ending.kind) {
     case Ending::Kind::kExit:
       return fmt::format("exited with status {}", ending.code);
@@ -159,6 +163,13 @@ std::string HangReport(const Process& process, const Account& account) {
   for (const BlockedThread& blocked : account.blocked_threads) {
     text += fmt::format("{}: blocked in {} {}\n", ThreadText(process, blocked.thread),
                         Printable(blocked.function), Since(process, blocked.since_ns));
+  }
+  if (process.is_light() && !text.empty()) {
+    text += "Light mode cannot name unfinished kernels; --mode full does.\n";
+  }
+  if (process.ending.kind != Ending::Kind::kExit &&
+      process.property(wlt::property::kApiTrace) == "none") {
+    text += "No calls were recorded, so unfinished work and blocked threads cannot be shown.\n";
   }
   return text;
 }

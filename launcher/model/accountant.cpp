@@ -120,8 +120,11 @@ void Accountant::AddRepeatedIds(uint64_t launches) {
 Account Accountant::Finish() {
   account_.kernels += account_.untimed_kernels;
   if (process_.is_light()) {
-    account_.kernels = counted_kernels_;
-    account_.launches = counted_launches_;
+    // Samples are written at once, and counts a little later.
+    const bool lacks_counts = LacksLastCounts();
+    account_.kernels = std::max(counted_kernels_, lacks_counts ? account_.kernels : 0);
+    account_.launches = std::max(counted_launches_,
+                                 lacks_counts ? account_.launches - account_.captured_launches : 0);
   }
   for (const auto& [key, failed] : failures_) account_.errors.push_back(failed);
   std::ranges::stable_sort(account_.errors, {}, &FailedCalls::first_ns);
@@ -148,7 +151,17 @@ Fault Accountant::DescribeFault(const Call& call) const {
 
 bool Accountant::UsesCupti() const { return process_.property(wlt::property::kTimer) == "cupti"; }
 
+bool Accountant::LacksLastCounts() const {
+  const Ending::Kind ending = process_.ending.kind;
+  return process_.is_light() && ending != Ending::Kind::kExit && ending != Ending::Kind::kRunning;
+}
+
 void Accountant::ListMissing() {
+  if (LacksLastCounts()) {
+    account_.missing.emplace_back(
+        "Light mode's counts lack the launches of up to the last 100 ms. --mode full keeps every "
+        "launch.");
+  }
   for (size_t i = 0; i < process_.losses.size(); ++i) {
     const auto loss = static_cast<wlt::Loss>(i);
     if (process_.losses[i] == 0) continue;
@@ -185,6 +198,9 @@ std::string Accountant::WhyUntimed() const {
   }
   if (process_.ending.kind != Ending::Kind::kExit) {
     return "the process ended before the work did, or before its times were delivered";
+  }
+  if (process_.property(wlt::property::kApiTrace) == "none") {
+    return "the GPU faulted or was still busy at exit. Record calls to tell which";
   }
   if (!account_.backlogs.empty()) return "the program exited without waiting for the GPU";
   return "the timer gave none, as happens when GPU memory is full";

@@ -34,6 +34,7 @@ class Accountant {
   void AddWork(const Batch& batch);
   Fault DescribeFault(const Call& call) const;
   bool UsesCupti() const;
+  bool LacksLastCounts() const;
   void ListMissing();
   std::string WhyUntimed() const;
 

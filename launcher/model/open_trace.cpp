@@ -14,6 +14,9 @@
 #include "launcher/util/text.h"
 #include "launcher/wlt/chunk_file.h"
 #include "launcher/wlt/import.h"
+#include "writer/control.h"
+#include "writer/job_label.h"
+#include "writer/paths.h"
 #include "writer/values.h"
 
 namespace warpline {
@@ -28,6 +31,13 @@ uint64_t ParseTime(std::string_view flag, const std::string& text, uint64_t fall
 }
 
 uint64_t SaturatingSum(uint64_t a, uint64_t b) { return a + std::min(b, UINT64_MAX - a); }
+
+// What `run.wlt/*` matches besides the recorded files.
+bool IsFolderFitting(const std::string& path) {
+  const std::string_view name = wlt::BaseName(path);
+  return (name == wlt::kJobLabelFile || name == wlt::kControlFolder) &&
+         !wlt::ReadJobLabel(path.substr(0, path.size() - name.size()) + ".").empty();
+}
 
 class TraceOpener {
  public:
@@ -48,7 +58,9 @@ class TraceOpener {
 
   Trace Open(const std::vector<std::string>& paths) {
     if (paths.empty()) throw UserError("no trace was given. Name a .wlt folder or file.");
-    for (const std::string& path : paths) AddPath(path);
+    for (const std::string& path : paths) {
+      if (paths.size() == 1 || !IsFolderFitting(path)) AddPath(path);
+    }
     importer_.Finish();
     for (const auto& source : trace_.sources) NoteStart(source->process().start_ns);
     if (origin_ns_ != UINT64_MAX) trace_.origin_ns = origin_ns_;
@@ -77,6 +89,9 @@ class TraceOpener {
     }
     if (!seen_paths_.emplace(status.st_dev, status.st_ino).second) return;
     if (S_ISDIR(status.st_mode)) return importer_.AddFolder(path);
+    if (!S_ISREG(status.st_mode)) {
+      throw UserError(path + " is not a regular file. A trace cannot be piped in; save it first.");
+    }
 
     const InputFile file(path);
     if (file.error() == EWOULDBLOCK) {
@@ -87,10 +102,9 @@ class TraceOpener {
     if (start.starts_with("SQLite format 3")) return trace_.sources.push_back(OpenNvvp(path));
     const std::string_view magic(wlt::kFileMagic.data(), wlt::kFileMagic.size());
     if (file.error() != 0 || start.starts_with(magic)) return importer_.AddFile(path);
-    throw UserError(
-        fmt::format("{} is not a trace: {}. Name a .wlt folder or file, or an nvprof file.", path,
-                    start.empty() ? "it is empty or not a regular file"
-                                  : "it starts with neither Warpline's header nor nvprof's"));
+    throw UserError(fmt::format(
+        "{} is not a trace: {}. Name a .wlt folder or file, or an nvprof file.", path,
+        start.empty() ? "it is empty" : "it starts with neither Warpline's header nor nvprof's"));
   }
 
   void NoteStart(uint64_t start_ns) {
@@ -133,6 +147,12 @@ class TraceOpener {
     if (!ranks_ || seen_ranks_.empty()) {
       throw UserError(path + " holds none of the processes asked for.");
     }
+    if (!has_ranks) {
+      throw UserError(
+          fmt::format("{} has no ranks, so each process counts as rank 0. Leave out --rank, or "
+                      "name only the files wanted.",
+                      path));
+    }
     throw UserError(fmt::format("{} has no rank in {}. It has {}, from {} to {}.", path, cut_.ranks,
                                 Counted(seen_ranks_.size(), "rank"), *seen_ranks_.begin(),
                                 *seen_ranks_.rbegin()));
@@ -170,13 +190,19 @@ class TraceOpener {
 
   // Returns whether the range occurs, and lists some others.
   bool SelectRange(Source& source, std::set<NameId>& others) const {
-    const NameId wanted = source.process().names.Intern(cut_.range);
+    Names& names = source.process().names;
+    const NameId wanted = names.Intern(cut_.range);
+    // As `summary --by range` prints it.
+    const auto is_qualified = [&](const Range& range) {
+      return range.domain != 0 && cut_.range.starts_with(names[range.domain]) &&
+             cut_.range == names[range.domain] + ":" + names[range.name];
+    };
     std::vector<TimeSpan> spans;
     bool found = false;
     source.ReadRanges([&](Batch& batch) {
       for (const Range& range : batch.ranges) {
         if (!range.is_nvtx() || range.kind == RangeKind::kMark) continue;
-        if (range.name != wanted) {
+        if (range.name != wanted && !is_qualified(range)) {
           if (!found && others.size() < kMaxListedNames) others.insert(range.name);
           continue;
         }

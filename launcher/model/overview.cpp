@@ -110,8 +110,7 @@ class ProcessJson {
 
   Json Build() const {
     const Ending& ending = process_.ending;
-    const bool has_status =
-        ending.kind == Ending::Kind::kExit || ending.kind == Ending::Kind::kAbrupt;
+    const bool has_status = ending.kind <= Ending::Kind::kAbrupt && !ending.is_unknown();
     Json json = {{"pid", process_.pid},
                  {"host", process_.host},
                  {"rank", process_.rank ? Json(*process_.rank) : Json()},
@@ -203,6 +202,9 @@ std::string OverviewText(const Trace& trace, const std::vector<Account>& account
   text +=
       fmt::format("{} trace of {}: {}\n", IsWhole(trace, accounts) ? "Complete" : "Incomplete",
                   Counted(accounts.size(), "process", "processes"), CountsText(Total(accounts)));
+  if (std::ranges::any_of(accounts, &Account::is_cut)) {
+    text += "This counts only the part chosen. Faults and losses outside it are not shown.\n";
+  }
   text += DescribeClocks(trace.clocks);
   for (size_t i = 0; i < accounts.size(); ++i) {
     text += "\n" + ProcessText(trace.sources[i]->process(), accounts[i]);

@@ -37,6 +37,9 @@ class NvvpSource : public Source {
     CheckVersion(profile, path);
     process_.path = path;
     process_.properties = {{wlt::property::kTimer, "cupti"}, {wlt::property::kMode, "full"}};
+    // A launch with no kernel may have gone into a graph, and the file does not say.
+    process_.properties[kReconciledProperty] = "yes";
+    process_.ending.code = Ending::kUnknownStatus;
     strings_.Load(profile, process_.names);
     ReadDevices(profile);
     ReadContextsAndStreams(profile);

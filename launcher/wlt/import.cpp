@@ -12,6 +12,7 @@
 #include "launcher/wlt/facts.h"
 #include "launcher/wlt/wlt_source.h"
 #include "writer/host.h"
+#include "writer/paths.h"
 
 namespace warpline {
 namespace {
@@ -73,8 +74,10 @@ class ImageOpener {
     const bool is_tail = header_.keeps_last != 0 && !has_first_segment_;
     if (is_tail) {
       process_.start_ns = 0;
-      process_.AddNote(wlt::NoteLevel::kRemark,
-                       "Only the end of the run is here: --keep-last deleted the earlier events.");
+      process_.AddNote(
+          wlt::NoteLevel::kRemark,
+          "Only the end of the run is here: --keep-last deleted the earlier events. A fault "
+          "may be older than shown, and work that has hung since then is not listed.");
     }
     source_.Complete(is_tail ? std::nullopt : std::optional<uint64_t>(0), warn_later);
   }
@@ -117,6 +120,13 @@ class ImageOpener {
       // Nothing is known of the time after recording stopped.
       const bool stopped = !process_.property(kStoppedProperty).empty();
       ApplyEnding(seen->ending, seen->ending_code, stopped ? 0 : seen->end_ns, process_);
+      // On a full disk the exit handlers can leave no sign that they ran.
+      Ending::Kind& kind = process_.ending.kind;
+      if (stopped && kind == Ending::Kind::kAbrupt) kind = Ending::Kind::kExit;
+      if (kind == Ending::Kind::kRunning) {
+        process_.AddNote(wlt::NoteLevel::kRemark,
+                         "This is a snapshot, and shows the process as it was then.");
+      }
     } else if (!image_.ending.empty()) {
       source_.ReportDamage(image_.ending, "is damaged, so the process's ending is not known");
     }
@@ -150,6 +160,11 @@ void WltImporter::AddFolder(const std::string& path) {
   }
   const auto images = wlt::FindImageFiles(path);
   if (images.empty()) {
+    for (const std::string& name : wlt::ListNames(path)) {
+      if (!name.ends_with(".wlt") && !name.ends_with(".nvvp")) continue;
+      throw UserError(fmt::format("{} is not a trace itself. Name the ones in it, such as {}.",
+                                  path, Printable(name)));
+    }
     throw UserError(fmt::format(
         "{} holds no trace. If it is the output of a run, no process used CUDA or loaded "
         "Warpline's library; `warpline doctor -- PROGRAM` says why.",

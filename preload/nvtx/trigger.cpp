@@ -50,8 +50,9 @@ std::string Trigger::ExplainIfUnused() {
   if (occurrences_ > wanted_.skip) return {};
   std::string text = "--capture-range never fired: the range \"" + wanted_.name + "\" ";
   if (occurrences_ != 0) {
-    return text + "opened " + std::to_string(occurrences_) + " times, and the first " +
-           std::to_string(wanted_.skip) + " were to be skipped. Skip fewer.";
+    return text + "opened " +
+           (occurrences_ == 1 ? "once" : std::to_string(occurrences_) + " times") +
+           ", and the first " + std::to_string(wanted_.skip) + " were to be skipped. Skip fewer.";
   }
   if (other_names_.empty()) return text + "never opened, nor did any other NVTX range.";
   text += "never opened. The ranges seen were";

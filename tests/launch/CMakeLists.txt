@@ -1,5 +1,6 @@
 warpline_test_folder(launch_tests ${CMAKE_CURRENT_SOURCE_DIR} warpline_launcher test_support)
-add_dependencies(launch_tests warpline warpline_preload program_kernels)
+add_dependencies(launch_tests warpline warpline_preload program_kernels program_script
+  program_tour)
 
 function(warpline_launch_program name source)
   add_executable(launch_${name} programs/${source})

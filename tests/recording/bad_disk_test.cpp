@@ -40,6 +40,13 @@ TEST_F(BadDisk, AFullDisk) {
   EXPECT_FALSE(run.account.missing.empty());
 }
 
+TEST_F(BadDisk, AFullDiskDoesNotMakeAnExitAbrupt) {
+  const Words job = Words{"env", "LD_PRELOAD=" + Fake("libbad_host.so") + ":" +
+                                     BuildPath("lib/libwarpline.so").string()} +
+                    Script(kBefore + Words{"call FillDisk"} + kAfter);
+  EXPECT_EQ(Record(Launched({}, job)).process().ending.kind, Ending::Kind::kExit);
+}
+
 TEST_F(BadDisk, ADiskThatIsFullFromTheStart) {
   ExpectOneMessage(Execute(OnBadHost(Words{"call FillDisk"} + kAfter)));
 }

@@ -109,5 +109,11 @@ TEST_F(LightMode, SamplingOutlivesAnAbandonedCapture) {
   EXPECT_GE(run.RangesOf(RangeKind::kSampleWindow).size(), 2);
 }
 
+TEST_F(LightMode, ASuddenDeathKeepsWhatWasSampledAndSaysThatCountsMayLack) {
+  const Recorded run = RecordLight(Script({"launch work", "raise 9"}), 128 + SIGKILL);
+  EXPECT_EQ(run.account.launches, 1);
+  EXPECT_TRUE(Has(run.Explanations(), "last 100 ms"));
+}
+
 }  // namespace
 }  // namespace warpline::test

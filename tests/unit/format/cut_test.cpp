@@ -81,7 +81,7 @@ TEST_F(Cuts, BadCutsAreRefusedWithACure) {
   EXPECT_NE(Refusal({.from = "2s", .to = "1s"}).find("Swap them"), npos);
   EXPECT_NE(Refusal({.range = "stpe"}).find("Among its ranges are: step."), npos);
   EXPECT_NE(Refusal({.ranks = "x"}).find("--rank takes"), npos);
-  EXPECT_NE(Refusal({.ranks = "4"}).find("no rank in 4"), npos);
+  EXPECT_NE(Refusal({.ranks = "4"}).find("has no ranks"), npos);
   EXPECT_NE(Contents(folder_, {.from = "1h"}).warnings.at(0).find("past the end"), npos);
 }
 

@@ -114,7 +114,7 @@ TEST_F(Damage, OnlyAnUnreadableHeaderIsAnError) {
   header.checksum = wlt::HeaderChecksum(header);
   EXPECT_NE(refusal_of(std::string(wlt::BytesOf(header))).find("format version 2"), npos);
   EXPECT_NE(Refusal(scratch_ / "absent").find("No such file"), npos);
-  EXPECT_NE(Refusal(scratch_.path()).find("holds no trace"), npos);
+  EXPECT_NE(Refusal(ScratchFolder().path()).find("holds no trace"), npos);
 }
 
 TEST_F(Damage, OneUnreadableProcessDoesNotHideTheOthers) {
