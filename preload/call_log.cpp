@@ -69,7 +69,7 @@ void CallLog::Close(ThreadState& thread, Frame& frame, int result) {
   // At exit each copy of the runtime tidies up after a driver that has already gone.
   const bool too_late = result == CUDA_ERROR_DEINITIALIZED && session_.finished();
   if (too_late || keep == Keep::kNone || (keep == Keep::kFailures && !failed) ||
-      IsOutsideWindow(frame)) {
+      IsOutsideWindow(thread, call.correlation)) {
     if (outermost && thread.calls.polls.function == 0) writer.ClearCurrent();
   } else {
     call.end_ns = wlt::NowNs();
@@ -88,12 +88,15 @@ void CallLog::Close(ThreadState& thread, Frame& frame, int result) {
   if (outermost && wlt::IsGpuFault(result)) session_.OnGpuFault();
 }
 
-// Recording stopped during the call, and its GPU work fell on the other side.
-bool CallLog::IsOutsideWindow(const Frame& frame) const {
-  const Gate& gate = session_.gate();
-  const bool traced_throughout = frame.gate_epoch == gate.epoch() && frame.gate_epoch % 2 == 1;
-  if (traced_throughout || frame.call.correlation == 0) return false;
-  return gate.is_stopping() || !session_.timer().Admits(frame.call.correlation);
+// Recording started or stopped around the call, and its GPU work fell on the other side. A driver
+// call has the id of the runtime call around it, which may have begun before the start.
+bool CallLog::IsOutsideWindow(ThreadState& thread, uint32_t correlation) const {
+  const uint32_t epoch = session_.gate().epoch();
+  if (epoch == thread.calls.admitted_epoch || correlation == 0) return false;
+  if (session_.gate().is_stopping() || !session_.timer().Admits(correlation)) return true;
+  // A thread's ids only grow, so its later calls are inside too.
+  if (epoch % 2 == 1) thread.calls.admitted_epoch = epoch;
+  return false;
 }
 
 void CallLog::FoldPoll(ThreadState& thread, const wlt::Call& call) {

@@ -31,6 +31,7 @@ struct ThreadCalls {
   Frame nested;          // A driver call inside a runtime call, when those are recorded too.
   wlt::Call polls = {};  // A run that may go on; `function` is 0 if there is none.
   uint64_t recorded_failures = 0;
+  uint32_t admitted_epoch = 0;  // Of the gate, when a call was last found inside a window.
 };
 
 class CallLog {
@@ -50,7 +51,7 @@ class CallLog {
  private:
   void Decide(Function& function);
   void FoldPoll(ThreadState& thread, const wlt::Call& call);
-  bool IsOutsideWindow(const Frame& frame) const;
+  bool IsOutsideWindow(ThreadState& thread, uint32_t correlation) const;
 
   Session& session_;
   wlt::ApiTrace api_trace_;
