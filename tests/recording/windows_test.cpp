@@ -60,9 +60,11 @@ TEST_P(Windows, OpenAndCloseWhileOtherThreadsLaunch) {
   EXPECT_EQ(kernels["outside"], 0);
   EXPECT_GT(kernels["beside"], 0);
   EXPECT_EQ(run.account.untimed_kernels, 0);
-  // A launch that is under way as a window opens may leave its kernel without its call.
+  // While one thread is opening or closing a window, others' kernels may come without their calls.
   EXPECT_GE(run.account.kernels, run.account.launches);
-  EXPECT_LE(run.account.kernels, run.account.launches + 2 * 100);
+  for (const ShapedWork& work : run.work) {
+    EXPECT_TRUE(work.launch_ns != 0 || run.Name(work.is.name) == "beside");
+  }
 }
 
 TEST_P(Windows, RepeatedStartsAndStopsChangeNothing) {
