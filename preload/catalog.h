@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <mutex>
 #include <set>
+#include <string>
 #include <unordered_map>
 
 #include "writer/records.h"
