@@ -32,6 +32,12 @@ fi
 dpkg-deb -x "$dist/warpline_${version}_$([[ $arch == x86_64 ]] && echo amd64 || echo arm64).deb" deb
 main_job "the .deb" "$PWD/deb/usr" "$program" "${emulator[@]}"
 
-"$compilers/bin/python" -m pip install --quiet --no-index --no-deps --root-user-action=ignore \
-  --platform "manylinux_2_28_$arch" --target wheel --find-links "$dist" "warpline==$version"
+wheel=$dist/warpline-$version-py3-none-manylinux_2_28_$arch.whl
+if ((${#emulator[@]} > 0)); then
+  # pip judges a wheel's processor by its name.
+  cp "$wheel" "warpline-$version-py3-none-any.whl"
+  wheel=warpline-$version-py3-none-any.whl
+fi
+"$compilers/bin/python" -m venv wheel
+wheel/bin/pip install --quiet --no-index "$wheel"
 main_job "the wheel" "$PWD/wheel" "$program" "${emulator[@]}"
