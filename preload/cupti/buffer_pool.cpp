@@ -92,7 +92,9 @@ bool BufferPool::ReadHeld(Buffer& buffer, Reach reach, const Visitor& visit) {
   size_t offset = buffer.read_bytes;
   for (size_t size = 0; (size = walker_.SizeAt(buffer.bytes, offset)) != 0; offset += size) {
     if (!buffer.read_records[offset / 8]) {
-      const uint32_t header = HeaderAt(buffer.bytes + offset);
+      // Not HeaderAt, which would hide this acquire from the thread sanitizer.
+      const uint32_t header = __atomic_load_n(
+          reinterpret_cast<const uint32_t*>(buffer.bytes + offset), __ATOMIC_ACQUIRE);
       const bool finished = (header & kUnfinishedBit) == 0;
       const bool work = IsGpuWork(KindOf(header));
       const bool wanted = finished ? work || reach >= Reach::kFinishedRecords
