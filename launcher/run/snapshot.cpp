@@ -25,17 +25,22 @@ std::string CreateFreshFolder(std::string name) {
 
 // Copies, since a hard link would go on changing with the job.
 void CopyImages(const std::string& from, const fs::path& to) {
-  for (const wlt::ProcessImage& image : wlt::ListProcessImages(from)) {
+  const std::vector<wlt::ProcessImage> images = wlt::ListProcessImages(from);
+  for (const wlt::ProcessImage& image : images) {
     for (const fs::path file : image.files) {
       std::error_code error;
       fs::copy_file(file, to / file.filename(), error);
       // A flight recorder may just have deleted its oldest segment.
       if (error && error != std::errc::no_such_file_or_directory) throw std::system_error(error);
     }
-    // Or the copy would seem to be in use while the job runs, and cut off afterwards.
-    const auto copied = wlt::FindImageFiles(to, image.stem);
-    if (image.running && !copied.empty() && copied.begin()->second.header) {
-      wlt::WriteEndingFile(to, *copied.begin()->second.header, wlt::EndingKind::kRunning, 0);
+  }
+  // Or the copy would seem to be in use while the job runs, and cut off afterwards.
+  const auto copies = wlt::FindImageFiles(to);
+  for (const wlt::ProcessImage& image : images) {
+    const auto copy = copies.find(image.stem);
+    if (!image.running || copy == copies.end()) continue;
+    if (const auto& header = copy->second.header) {
+      wlt::WriteEndingFile(to, *header, wlt::EndingKind::kRunning, 0);
     }
   }
 }
