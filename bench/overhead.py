@@ -2,7 +2,8 @@
 """Measure what tracing adds, on a real GPU: untraced, under Warpline, and under other tracers.
 
 Each round runs every tool once on a workload, in shuffled order and on the same pinned cores.
-"Added" is the mean of traced minus untraced, with its 95% interval. Every run is logged to stderr.
+"Added" is the mean of traced minus untraced in the same round, with its 95% interval, and "over
+nsys" the same against nsys. Every run is logged to stderr.
 """
 
 import argparse
@@ -12,29 +13,15 @@ import os
 import random
 import re
 import shutil
-import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
+from cost_table import Samples, print_table
 from traced_job import TOOLS, RunFailed, TracedJob
-
-# Student's t for a two-sided 95% interval, by degrees of freedom.
-T_95 = {
-    1: 12.71,
-    2: 4.30,
-    3: 3.18,
-    4: 2.78,
-    5: 2.57,
-    6: 2.45,
-    8: 2.31,
-    10: 2.23,
-    15: 2.13,
-    30: 2.04,
-}
 
 
 @dataclass(frozen=True)
@@ -44,9 +31,10 @@ class Workload:
     tools: str
     figure: str = r"us_per_kernel (\S+)"  # Empty takes the whole run's wall time.
     cores: int = 4
-    # PyTorch takes far longer to start than to time. So this many rounds start together on the
-    # other cores, and then take turns on the pinned ones while the rest sleep.
-    together: int = 0
+    # Jobs take longer to start than to time. So this many rounds start together on the other
+    # cores, and then take turns on the pinned ones while the rest sleep.
+    together: int = 2
+    turns: int = 1
 
 
 WORKLOADS = {
@@ -64,26 +52,13 @@ WORKLOADS = {
         "ms a step",
         "warpline nsys kineto proton floor light torch",
         r"median (\S+)",
-        together=2,
+        turns=4,
     ),
     "large": Workload(
-        "train.py large --steps 24", "ms a step", "warpline floor", r"median (\S+)", together=2
+        "train.py large --steps 24", "ms a step", "warpline floor", r"median (\S+)", turns=4
     ),
-    "start": Workload("storm spin 1 1", "s a run", "warpline nsys", ""),
+    "start": Workload("storm spin 1 1", "s a run", "warpline nsys", "", together=1, turns=0),
 }
-TURNS = 4
-
-
-@dataclass
-class Samples:
-    values: list[float] = field(default_factory=list)
-    sizes: str = ""
-
-
-def pin(pid: int, cores: list[int]) -> None:
-    for thread in os.listdir(f"/proc/{pid}/task"):
-        with contextlib.suppress(ProcessLookupError):
-            os.sched_setaffinity(int(thread), cores)
 
 
 class Bench:
@@ -106,82 +81,57 @@ class Bench:
             job.clean_up()
             jobs.remove(job)
 
-    def collect(self, jobs: list[TracedJob]) -> None:
+    def collect(self, jobs: list[TracedJob], round_of: dict[TracedJob, int]) -> None:
         for job in list(jobs):
             with self.watching(job, jobs):
                 seconds = job.wait(limit_s=20)
-                figure = re.search(self.workload.figure or "us_per_kernel", job.output())
-                if figure is None:
+                found = re.search(self.workload.figure or "us_per_kernel", job.output())
+                if found is None:
                     raise RunFailed("it printed no figure")
                 samples = self.results[job.tool]
                 samples.sizes = job.check_trace()
-                samples.values.append(float(figure[1]) if self.workload.figure else seconds)
-                print(f"{job.tool} {samples.values[-1]:.3f} ({seconds:.1f} s)", file=sys.stderr)
+                figure = float(found[1]) if self.workload.figure else seconds
+                samples.by_round[round_of[job]] = figure
+                print(f"round {round_of[job]}: {job.tool} {figure:.3f}", file=sys.stderr)
                 job.clean_up()
 
-    def run_round(self) -> None:
-        for tool in random.sample(list(self.results), len(self.results)):
-            self.collect([TracedJob(self.build, self.workload.command, tool, self.pinned, 0)])
+    def start(self, tool: str, cores: list[int]) -> TracedJob:
+        return TracedJob(self.build, self.workload.command, tool, cores, self.workload.turns)
 
-    def run_together(self) -> None:
-        jobs = [
-            TracedJob(self.build, self.workload.command, tool, self.others, TURNS)
-            for tool in list(self.results) * self.workload.together
-        ]
+    def run_one_by_one(self, number: int) -> None:
+        for tool in random.sample(list(self.results), len(self.results)):
+            job = self.start(tool, self.pinned)
+            self.collect([job], {job: number})
+
+    def run_together(self, numbers: range) -> None:
+        round_of = {
+            self.start(tool, self.others): number for number in numbers for tool in self.results
+        }
+        jobs = list(round_of)
         for job in list(jobs):
             with self.watching(job, jobs):
-                job.await_turn(0, limit_s=job.started + 60 - time.perf_counter())
-        for turn in range(TURNS):
-            for job in random.sample(jobs, len(jobs)):
+                job.await_pause(limit_s=job.started + 90 - time.perf_counter())
+        for _ in range(self.workload.turns):
+            for job in sorted(random.sample(jobs, len(jobs)), key=round_of.__getitem__):
                 with self.watching(job, jobs):
-                    pid = job.await_turn(turn, limit_s=0)
-                    pin(pid, self.pinned)
-                    job.grant_turn(turn)
-                    job.await_turn(turn + 1, limit_s=10)
-                    pin(pid, self.others)
+                    job.pin(self.pinned)
+                    job.grant_turn()
+                    job.await_pause(limit_s=10)
+                    job.pin(self.others)
         for job in jobs:
-            job.grant_turn(TURNS)
-        self.collect(jobs)
+            job.grant_turn()
+        self.collect(jobs, round_of)
 
     def run(self, rounds: int, seconds: float) -> None:
         start = time.perf_counter()
-        for done in range(math.ceil(rounds / max(self.workload.together, 1))):
+        for done, first in enumerate(range(0, rounds, self.workload.together)):
             spent = time.perf_counter() - start
             if done > 0 and spent + spent / done > seconds:
                 return
-            if self.workload.together:
-                self.run_together()
+            if self.workload.turns:
+                self.run_together(range(first, min(first + self.workload.together, rounds)))
             else:
-                self.run_round()
-
-
-def added(traced: list[float], untraced: list[float]) -> tuple[float, float]:
-    """The difference of the means, and half the width of its interval (Welch's)."""
-    parts = [(statistics.variance(runs) / len(runs), len(runs) - 1) for runs in (traced, untraced)]
-    variance = sum(part for part, _ in parts)
-    freedom = variance**2 / sum(part**2 / n for part, n in parts) if variance else 1
-    t = T_95[max(key for key in T_95 if key <= max(freedom, 1))]
-    return statistics.mean(traced) - statistics.mean(untraced), t * math.sqrt(variance)
-
-
-def report(workload: Workload, results: dict[str, Samples]) -> None:
-    results = {tool: samples for tool, samples in results.items() if len(samples.values) > 1}
-    if "untraced" not in results:
-        return
-    untraced = results["untraced"].values
-    print(f"\n{workload.command}: {workload.unit}")
-    print(
-        f"{'':10}{'runs':>5}{'mean':>8}{'min':>8}{'max':>8}{'added':>18}{'slower':>8}{'of nsys':>9}"
-    )
-    for tool, samples in results.items():
-        runs = samples.values
-        line = f"{tool:10}{len(runs):5}{statistics.mean(runs):8.3f}{min(runs):8.3f}{max(runs):8.3f}"
-        if tool != "untraced":
-            cost, margin = added(runs, untraced)
-            line += f"{cost:9.3f} +-{margin:6.3f}{cost / statistics.mean(untraced):8.1%}"
-            nsys = added(results["nsys"].values, untraced)[0] if "nsys" in results else 0
-            line += f"{cost / nsys:9.2f}" if nsys > 0 else " " * 9
-        print(f"{line}  {samples.sizes}".rstrip(), flush=True)
+                self.run_one_by_one(first)
 
 
 def main() -> int:
@@ -210,7 +160,7 @@ def main() -> int:
         workload = WORKLOADS[name]
         bench = Bench(options.build.resolve(), workload, tools or workload.tools.split())
         bench.run(options.rounds, options.seconds)
-        report(workload, bench.results)
+        print_table(f"{workload.command}: {workload.unit}", bench.results)
         failures += bench.failures
     if failures:
         print(f"\n{failures} runs failed and are left out.")

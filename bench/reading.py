@@ -16,6 +16,8 @@ import time
 from pathlib import Path
 
 MILLION = 1_000_000
+# With the extension of what they write.
+OTHER_COMMANDS = ["info", "analyze", "diff", "view .html", "convert .nvvp", "convert .pftrace"]
 
 
 class Bench:
@@ -35,10 +37,10 @@ class Bench:
         print(f"\n{ranks:,} x {kernels:,} kernels, {size / ranks / kernels:.1f} bytes a kernel")
         return trace, bounds
 
-    def measure(self, label: str, *command: str | Path) -> float:
+    def measure(self, label: str, *command: str | Path, runs: int = 0) -> float:
         """Prints a line of figures, and returns the median wall time."""
         walls, cpus, peak_kib = [], [], 0
-        for _ in range(self.runs):
+        for _ in range(runs or self.runs):
             with tempfile.TemporaryFile() as output:
                 start = time.perf_counter()
                 child = subprocess.Popen(command, stdout=output, stderr=output)
@@ -51,18 +53,38 @@ class Bench:
             peak_kib = max(peak_kib, usage.ru_maxrss)
         wall = statistics.median(walls)
         print(
-            f"  {label:<22}{wall:8.3f} s ({min(walls):.3f} to {max(walls):.3f})"
+            f"  {label:<26}{wall:8.3f} s ({min(walls):.3f} to {max(walls):.3f})"
             f"{statistics.median(cpus):8.3f} s of CPU{peak_kib / 1024:6.0f} MiB",
             flush=True,
         )
         return wall
 
-    def summary(self, kernels: int) -> None:
+    def cut(self, name: str, trace: Path, cuts: list[list[str]]) -> None:
+        """Times a command on the whole trace, and on each cut of a hundredth."""
+        verb, _, extension = name.partition(" ")
+        command: list[str | Path] = [self.warpline, verb, trace]
+        if verb == "diff":
+            command.append(trace)
+        if extension:
+            command += ["-f", "-o", self.scratch / f"out{extension}"]
+        whole = self.measure(name, *command)
+        for cut in cuts:
+            part = self.measure(f"  1% by {cut[0]}", *command, *cut)
+            print(f"      {whole / part:.0f} times faster than the whole")
+        for output in self.scratch.glob("out.*"):
+            output.unlink()
+
+    def commands(self, names: list[str], kernels: int) -> None:
         trace, (start, end) = self.make(kernels)
-        whole = self.measure("summary", self.warpline, "summary", trace)
-        for cut in (["--from", start, "--to", end], ["--range", "one percent"]):
-            part = self.measure(f"summary {cut[0]} (1%)", self.warpline, "summary", trace, *cut)
-            print(f"    {whole / part:.0f} times faster than the whole")
+        for name in names:
+            self.cut(name, trace, [["--from", start, "--to", end], ["--range", "one percent"]])
+
+    def huge(self) -> None:
+        """For the memory, which must not grow. The .nvvp needs about 25 GB."""
+        trace, _ = self.make(100 * MILLION)
+        self.measure("summary", self.warpline, "summary", trace)
+        nvvp = self.scratch / "out.nvvp"
+        self.measure("convert .nvvp", self.warpline, "convert", trace, "-o", nvvp, runs=1)
 
     def convert(self) -> None:
         trace, _ = self.make(MILLION)
@@ -79,17 +101,17 @@ class Bench:
 
     def cluster(self) -> None:
         trace, _ = self.make(100_000, 1024)
-        whole = self.measure("summary", self.warpline, "summary", trace)
-        part = self.measure("summary --rank (1%)", self.warpline, "summary", trace, "--rank", "0-9")
-        print(f"    {whole / part:.0f} times faster than the whole")
+        for name in ("summary", "info", "analyze"):
+            self.cut(name, trace, [["--rank", "0-9"]])
 
 
 def main() -> None:
     parts = {
-        "summary": lambda bench: bench.summary(10 * MILLION),
+        "summary": lambda bench: bench.commands(["summary"], 10 * MILLION),
+        "others": lambda bench: bench.commands(OTHER_COMMANDS, 10 * MILLION),
         "convert": Bench.convert,
         "cluster": Bench.cluster,
-        "huge": lambda bench: bench.summary(100 * MILLION),
+        "huge": Bench.huge,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("seed", type=Path, help="a real trace, whose events are repeated")

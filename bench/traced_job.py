@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import select
 import shutil
 import signal
 import subprocess
@@ -41,6 +42,12 @@ def find_nsys() -> str:
     return nsys
 
 
+def open_fifo(path: Path) -> int:
+    """Opens both ends, so that neither side waits for the other to open it."""
+    os.mkfifo(path)
+    return os.open(path, os.O_RDWR)
+
+
 class TracedJob:
     def __init__(self, build: Path, command: str, tool: str, cores: list[int], turns: int) -> None:
         self.tool = tool
@@ -53,6 +60,9 @@ class TracedJob:
             job = [sys.executable, str(WORKLOADS / program), *arguments]
         else:
             job = [str(build / "examples" / program), *arguments]
+        self.waiting = open_fifo(self.folder / "waiting")
+        self.go = open_fifo(self.folder / "go")
+        self.pid = 0  # The workload's own, once it has asked for a turn.
         self.started = time.perf_counter()
         with open(self.folder / "output", "w") as output:
             self.process = subprocess.Popen(
@@ -77,18 +87,21 @@ class TracedJob:
     def output(self) -> str:
         return (self.folder / "output").read_text(errors="replace")
 
-    def await_turn(self, turn: int, limit_s: float) -> int:
-        """Returns the workload's pid once it is waiting for this turn."""
-        mark = self.folder / f"waiting-{turn}"
+    def await_pause(self, limit_s: float) -> None:
+        """Returns once the workload is waiting for its next turn."""
         deadline = time.perf_counter() + limit_s
-        while not mark.exists():
+        while not select.select([self.waiting], [], [], 0.2)[0]:
             if self.process.poll() is not None or time.perf_counter() > deadline:
-                raise RunFailed(f"it never got to turn {turn}")
-            time.sleep(0.01)
-        return int(mark.read_text())
+                raise RunFailed("it never asked for its next turn")
+        self.pid = int(os.read(self.waiting, 32))
 
-    def grant_turn(self, turn: int) -> None:
-        (self.folder / f"go-{turn}").touch()
+    def grant_turn(self) -> None:
+        os.write(self.go, b".")
+
+    def pin(self, cores: list[int]) -> None:
+        for thread in os.listdir(f"/proc/{self.pid}/task"):
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setaffinity(int(thread), cores)
 
     def wait(self, limit_s: float) -> float:
         """Returns the seconds from start to end."""
@@ -124,4 +137,6 @@ class TracedJob:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
+        os.close(self.waiting)
+        os.close(self.go)
         shutil.rmtree(self.folder, ignore_errors=True)

@@ -3,6 +3,7 @@
 //   storm graph N              N replays of a 500-kernel graph
 //   storm spin N MICROS        N kernels of a known length, which time themselves
 // Prints "us_per_kernel X": wall time of the timed part, start-up and exit left out.
+// "us_launching Y" is the part of it that passed before the final wait for the GPU.
 // With STORM_STOP set, it calls cudaProfilerStop just before the timed part.
 #include <cuda_profiler_api.h>
 
@@ -12,6 +13,8 @@
 #include <string>
 #include <thread>
 #include <vector>
+
+#include "turns.h"
 
 #define CHECK(call)                                                   \
   do {                                                                \
@@ -62,21 +65,26 @@ int main(int argc, char** argv) {
   CHECK(cudaDeviceSynchronize());
   if (std::getenv("STORM_STOP") != nullptr) CHECK(cudaProfilerStop());
 
-  const auto start = std::chrono::steady_clock::now();
-  long kernels = n;
-  if (mode == "launch") {
-    std::vector<std::thread> threads;
-    for (auto s : streams) threads.emplace_back(launch, s, n);
-    for (auto& t : threads) t.join();
-    kernels *= arg;
-  } else if (mode == "graph") {
-    for (long i = 0; i < n; ++i) CHECK(cudaGraphLaunch(exec, streams[0]));
-    kernels *= kGraphNodes;
-  } else {
-    for (long i = 0; i < n; ++i) spin<<<1, 1, 0, streams[0]>>>(arg * 1000ULL);
-  }
-  CHECK(cudaGetLastError());
-  CHECK(cudaDeviceSynchronize());
-  const std::chrono::duration<double, std::micro> took = std::chrono::steady_clock::now() - start;
-  std::printf("us_per_kernel %.3f\n", took.count() / kernels);
+  using Clock = std::chrono::steady_clock;
+  std::chrono::duration<double, std::micro> took{}, launching{};
+  take_turns(n, [&](long share) {
+    const auto start = Clock::now();
+    if (mode == "launch") {
+      std::vector<std::thread> threads;
+      for (auto s : streams) threads.emplace_back(launch, s, share);
+      for (auto& t : threads) t.join();
+    } else if (mode == "graph") {
+      for (long i = 0; i < share; ++i) CHECK(cudaGraphLaunch(exec, streams[0]));
+    } else {
+      for (long i = 0; i < share; ++i) spin<<<1, 1, 0, streams[0]>>>(arg * 1000ULL);
+    }
+    launching += Clock::now() - start;
+    CHECK(cudaGetLastError());
+    CHECK(cudaDeviceSynchronize());
+    took += Clock::now() - start;
+  });
+  const long kernels = n * (mode == "graph" ? kGraphNodes : static_cast<long>(streams.size()));
+  std::printf("us_per_kernel %.3f us_launching %.3f\n", took.count() / kernels,
+              launching.count() / kernels);
+  std::fflush(stdout);  // nsys may end the process before its buffers are written.
 }

@@ -1,7 +1,6 @@
-"""Lets bench/overhead.py start many slow-starting jobs at once and then time them one by one."""
+"""Lets bench/overhead.py start many jobs at once and then time them one by one."""
 
 import os
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,8 +13,7 @@ def turns(steps: int) -> Iterator[int]:
     count, folder = os.environ["BENCH_TURNS"].split(":", 1)
     for turn in range(int(count) + 1):
         Path(folder, "waiting").write_text(str(os.getpid()))
-        Path(folder, "waiting").rename(Path(folder, f"waiting-{turn}"))
-        while not Path(folder, f"go-{turn}").exists():
-            time.sleep(0.01)
+        with open(Path(folder, "go"), "rb", buffering=0) as go:
+            go.read(1)
         if turn < int(count):
             yield from range(turn, steps, int(count))
