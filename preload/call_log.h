@@ -44,13 +44,13 @@ class CallLog {
   Keep KeepFor(bool runtime, wlt::CallKind kind) const;
 
   // `owner` lets the layer that opened a frame know it again.
-  void Open(ThreadState& thread, Frame& frame, Function& function, const void* owner);
-  void Close(ThreadState& thread, Frame& frame, int result);
-  void WritePolls(ThreadState& thread);
+  [[gnu::hot]] void Open(ThreadState& thread, Frame& frame, Function& function, const void* owner);
+  [[gnu::hot]] void Close(ThreadState& thread, Frame& frame, int result);
+  [[gnu::cold]] void WritePolls(ThreadState& thread);
 
  private:
-  void Decide(Function& function);
-  void FoldPoll(ThreadState& thread, const wlt::Call& call);
+  [[gnu::cold]] void Decide(Function& function);
+  [[gnu::noinline]] void FoldPoll(ThreadState& thread, const wlt::Call& call);
   bool IsOutsideWindow(ThreadState& thread, uint32_t correlation) const;
 
   Session& session_;

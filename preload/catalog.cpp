@@ -109,7 +109,7 @@ const StreamInfo& Catalog::Stream(CatalogCache& cache, CUstream stream) {
     key += reinterpret_cast<uintptr_t>(context);
   }
   return cache.streams.Find(key, stream_epoch_.load(std::memory_order_relaxed),
-                            [&] { return DescribeStream(stream); });
+                            [=, this] { return DescribeStream(stream); });
 }
 
 StreamInfo Catalog::DescribeStream(CUstream stream) {

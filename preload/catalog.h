@@ -43,13 +43,20 @@ struct HandleCache {
 
   template <typename Describe>
   const Info& Find(uintptr_t handle, uint32_t current_epoch, Describe&& describe) {
-    if (epoch != current_epoch) *this = {.epoch = current_epoch};
-    if (last == nullptr || last_handle != handle) {
-      auto found = known.find(handle);
-      if (found == known.end()) found = known.emplace(handle, describe()).first;
-      last_handle = handle;
-      last = &found->second;
+    if (epoch == current_epoch && last != nullptr && last_handle == handle) [[likely]] {
+      return *last;
     }
+    return LookUp(handle, current_epoch, describe);
+  }
+
+  template <typename Describe>
+  [[gnu::hot, gnu::noinline]] const Info& LookUp(uintptr_t handle, uint32_t current_epoch,
+                                                 Describe describe) {
+    if (epoch != current_epoch) *this = {.epoch = current_epoch};
+    auto found = known.find(handle);
+    if (found == known.end()) found = known.emplace(handle, describe()).first;
+    last_handle = handle;
+    last = &found->second;
     return *last;
   }
 };
@@ -66,10 +73,10 @@ class Catalog {
   // `symbol`, if not null, serves for drivers too old to give the name.
   const KernelInfo& Kernel(CatalogCache& cache, CUfunction function, const char* symbol) {
     return cache.kernels.Find(reinterpret_cast<uintptr_t>(function), kernel_epoch(),
-                              [&] { return DescribeKernel(function, symbol); });
+                              [=, this] { return DescribeKernel(function, symbol); });
   }
   // Not for a stream under capture, which some of the queries would break.
-  const StreamInfo& Stream(CatalogCache& cache, CUstream stream);
+  [[gnu::hot]] const StreamInfo& Stream(CatalogCache& cache, CUstream stream);
   void DescribeDevice(uint32_t device);
 
   void ForgetKernels() { ++kernel_epoch_; }
@@ -82,11 +89,11 @@ class Catalog {
   void OnDeviceReset();
   bool any_capture() const { return captures_.load(std::memory_order_relaxed) > 0; }
   bool IsCapturing(CUstream stream) const { return any_capture() && AskIfCapturing(stream); }
-  static bool AskIfCapturing(CUstream stream);
+  [[gnu::cold]] static bool AskIfCapturing(CUstream stream);
 
  private:
-  KernelInfo DescribeKernel(CUfunction function, const char* symbol);
-  StreamInfo DescribeStream(CUstream stream);
+  [[gnu::cold]] KernelInfo DescribeKernel(CUfunction function, const char* symbol);
+  [[gnu::cold]] StreamInfo DescribeStream(CUstream stream);
   void Label(wlt::NamedObject object, uint32_t id, const std::string& pattern);
   bool IsNew(wlt::FactKind kind, uint32_t id);
 

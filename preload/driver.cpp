@@ -16,7 +16,7 @@ bool Bind(CUresult (*&function)(Arguments...), const char* symbol) {
   return address != nullptr;
 }
 
-Driver LoadDriver() {
+[[gnu::noinline]] Driver LoadDriver() {
   Driver api{};
 #define WARPLINE_BIND(member, symbol, declaration) Bind(api.member, symbol);
   WARPLINE_DRIVER_FUNCTIONS(WARPLINE_BIND)

@@ -48,7 +48,7 @@ struct Driver {
 };
 
 // Only for use once the program has loaded the driver.
-const Driver& driver();
+[[gnu::hot]] const Driver& driver();
 
 // While it lives, the thread's queries cannot break another thread's stream capture.
 class RelaxedCapture {

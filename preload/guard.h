@@ -22,7 +22,7 @@ struct ThreadLocals {
 extern constinit thread_local ThreadLocals tls __attribute__((tls_model("initial-exec")));
 
 // Stops recording after an exception, which can only mean that memory ran out.
-void GiveUp(const std::exception& error) noexcept;
+[[gnu::cold]] void GiveUp(const std::exception& error) noexcept;
 
 // Runs tracer code on a thread of the job: no re-entry, no exception and no change to errno.
 template <typename Work>

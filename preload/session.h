@@ -57,7 +57,7 @@ class Session {
   bool IsOwnThread(uint32_t bits) const { return static_cast<uint32_t>(service_.handle()) == bits; }
   void Wake() { service_.Wake(); }
   // Saves the times now, as the program is likely to end at once.
-  void OnGpuFault();
+  [[gnu::cold]] void OnGpuFault();
 
  private:
   Session(const wlt::Settings& settings, std::unique_ptr<wlt::Recorder> recorder,

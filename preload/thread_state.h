@@ -34,7 +34,7 @@ struct ThreadState {
   }
 };
 
-ThreadState& CreateThreadState();
+[[gnu::cold]] ThreadState& CreateThreadState();
 
 inline ThreadState& ThisThread() { return tls.state != nullptr ? *tls.state : CreateThreadState(); }
 

@@ -33,7 +33,7 @@ struct RecorderOptions {
 };
 
 // The clock of all records: monotonic, set to the wall clock on first use.
-uint64_t NowNs();
+[[gnu::hot]] uint64_t NowNs();
 
 // One thread's way into the trace. Only one thread may use it at a time.
 class alignas(64) ThreadWriter {
@@ -45,10 +45,10 @@ class alignas(64) ThreadWriter {
 
   // Shows the call that the thread is in, or its unwritten run of polls, to readers of a running
   // or killed process. Append(Call) and ClearCurrent withdraw it.
-  void SetCurrent(const Call& call);
+  [[gnu::hot]] void SetCurrent(const Call& call);
   void ClearCurrent();
 
-  void Append(const Call& call);
+  [[gnu::hot]] void Append(const Call& call);
   void Append(const Work& work);
   void Append(const Range& range, std::string_view text);
   void Append(const Migration& migration);
@@ -83,7 +83,7 @@ class Recorder {
 
   // A patient writer waits briefly for room where another drops the record: it is for the
   // tracer's own threads. Never null; usable, to no effect, after recording has stopped.
-  ThreadWriter* AttachThread(uint32_t thread_id, bool patient = false);
+  [[gnu::cold]] ThreadWriter* AttachThread(uint32_t thread_id, bool patient = false);
   void DetachThread(ThreadWriter* writer);
 
   // These three are safe from any thread. The first two take a lock.

@@ -7,6 +7,8 @@
 
 namespace warpline::wlt {
 
+constexpr size_t kPrefetchBytes = 192;
+
 ThreadWriter::ThreadWriter(Stage& stage, uint32_t thread, WriterClass writer_class)
     : stage_(stage), thread_(thread), class_(writer_class) {
   if (writer_class != WriterClass::kFacts) slot_ = stage.TakeSlot();
@@ -48,6 +50,8 @@ void ThreadWriter::ClearCurrent() {
   if (!text.empty()) std::memcpy(record + sizeof(header) + fixed.size(), text.data(), text.size());
   // Publish the length last: after a kill, the reader believes every byte below it.
   Publish(*committed_, kBlockBytes - room);
+  // The sealer's core holds these lines, and the driver's next lock would wait for them.
+  __builtin_prefetch(record + kPrefetchBytes, 1);
 }
 
 [[gnu::noinline]] bool ThreadWriter::NextBlock() {

@@ -1,7 +1,5 @@
 #include "preload/cupti/buffer_tail.h"
 
-#include <utility>
-
 #include "preload/cupti/buffer_pool.h"
 #include "preload/cupti/record_walker.h"
 
@@ -40,11 +38,6 @@ __attribute__((no_sanitize("thread"))) void BufferTail::CatchUp(RecordWalker& wa
     for (size_t line = 1; line <= 4; ++line) __builtin_prefetch(bytes + offset_ + 64 * line, 1);
   }
   if (newest != 0) newest_ = newest;
-}
-
-uint32_t BufferTail::TakeKernel(RecordWalker& walker) {
-  CatchUp(walker);
-  return std::exchange(taken_, newest_) == newest_ ? 0 : newest_;
 }
 
 }  // namespace warpline::preload

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 namespace warpline::preload {
 
@@ -18,9 +19,12 @@ class BufferTail {
   void Follow(Buffer* buffer);
   // Reads on to the end of what CUPTI has written. Returns the id of the newest kernel outside a
   // graph, or 0 if there has been none since the last call.
-  uint32_t TakeKernel(RecordWalker& walker);
+  uint32_t TakeKernel(RecordWalker& walker) {
+    CatchUp(walker);
+    return std::exchange(taken_, newest_) == newest_ ? 0 : newest_;
+  }
   // Call before Follow, so that a record just written to the old buffer is not missed.
-  void CatchUp(RecordWalker& walker);
+  [[gnu::hot]] void CatchUp(RecordWalker& walker);
 
   // From the thread that empties one of this tail's buffers, just before it does.
   void Bequeath(uint32_t last_kernel) { bequest_.store(last_kernel, std::memory_order_relaxed); }

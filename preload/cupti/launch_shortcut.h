@@ -24,8 +24,8 @@ class LaunchShortcut {
   LaunchShortcut(Session& session, Hub& hub, ApiCallbacks& callbacks);
 
   // Around a hooked kernel launch. Begin gives the function that the programmer called.
-  Function& Begin(ThreadState& thread, Function& hooked, const void* site);
-  void End(ThreadState& thread, int result, bool captured);
+  [[gnu::hot]] Function& Begin(ThreadState& thread, Function& hooked, const void* site);
+  [[gnu::hot]] void End(ThreadState& thread, int result, bool captured);
 
  private:
   struct Site {
@@ -34,10 +34,10 @@ class LaunchShortcut {
   };
 
   Site* FindSite(const void* address);
-  void Learn(const void* address, Function& function);
-  void Confirm(CallbackSlot* slot, uint32_t evidence);
-  void Reinstate();
-  void Distrust(const char* reason);
+  [[gnu::cold]] void Learn(const void* address, Function& function);
+  [[gnu::cold]] void Confirm(CallbackSlot* slot, uint32_t evidence);
+  [[gnu::cold]] void Reinstate();
+  [[gnu::cold]] void Distrust(const char* reason);
 
   Session& session_;
   Hub& hub_;

@@ -46,8 +46,8 @@ class RecordWalker {
   }
 
  private:
-  size_t Measure(uint32_t kind);
-  static bool HasTrailer(const uint8_t* buffer, size_t offset, size_t size);
+  [[gnu::cold]] size_t Measure(uint32_t kind);
+  [[gnu::cold]] static bool HasTrailer(const uint8_t* buffer, size_t offset, size_t size);
 
   const CuptiLibrary& cupti_;
   std::array<std::atomic<uint16_t>, kKinds> sizes_ = {};

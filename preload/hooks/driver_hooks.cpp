@@ -55,7 +55,7 @@ int CallNext(size_t id, const Arguments& arguments, const void* site) {
 }
 
 template <size_t kId>
-int CallDriver(WARPLINE_PARAMETERS) {
+[[gnu::hot]] int CallDriver(WARPLINE_PARAMETERS) {
   return InterceptDriver(hooks[kId], driver_entries[kId].load(std::memory_order_relaxed),
                          WARPLINE_ARGUMENTS, __builtin_return_address(0));
 }

@@ -1,4 +1,7 @@
 // What the hooks do around the real call.
+//
+// The driver's own work empties the instruction cache at every launch, so a launch costs us by the
+// lines and pages of code that it touches. `hot` gathers those, and `cold` keeps the rest away.
 #include <mutex>
 #include <utility>
 
@@ -59,7 +62,8 @@ int RecordCall(Session& session, Hook& hook, Call&& call) {
   return result;
 }
 
-int TraceCall(Session& session, Hook& hook, Entry real, const Arguments& arguments) {
+[[gnu::noinline]] int TraceCall(Session& session, Hook& hook, Entry real,
+                                const Arguments& arguments) {
   return RecordCall(session, hook, [&] {
     const int result = ForwardOnce(real, arguments);
     if (hook.stream_argument < 0 || result != CUDA_SUCCESS || session.finished()) return result;
@@ -74,7 +78,7 @@ int TraceCall(Session& session, Hook& hook, Entry real, const Arguments& argumen
 }
 
 // Returns how many kernels were launched.
-uint64_t CountLaunch(Session& session, const Hook& hook, const Arguments& arguments) {
+[[gnu::hot]] uint64_t CountLaunch(Session& session, const Hook& hook, const Arguments& arguments) {
   if (hook.role == Role::kGraph) {
     return session.counter()->CountGraphLaunch(reinterpret_cast<CUgraphExec>(arguments[0]));
   }
@@ -86,7 +90,8 @@ uint64_t CountLaunch(Session& session, const Hook& hook, const Arguments& argume
 }
 
 // Light mode between samples.
-int CountWork(Session& session, const Hook& hook, Entry real, const Arguments& arguments) {
+[[gnu::hot, gnu::noinline]] int CountWork(Session& session, const Hook& hook, Entry real,
+                                          const Arguments& arguments) {
   const int result = ForwardOnce(real, arguments);
   if (result != CUDA_SUCCESS || hook.role == Role::kTransfer) return result;
   Guarded([&] {
@@ -97,10 +102,43 @@ int CountWork(Session& session, const Hook& hook, Entry real, const Arguments& a
   return result;
 }
 
-// A kernel, graph, copy or memset while tracing. This is the hot path.
-int TraceWork(Session& session, Hook& hook, Entry real, const Arguments& arguments,
-              const void* site) {
-  CuptiTimer* const cupti = hook.role == Role::kKernel ? session.cupti_timer() : nullptr;
+// A kernel that CUPTI times.
+[[gnu::hot, gnu::noinline]] int TraceKernel(Session& session, Hook& hook, Entry real,
+                                            const Arguments& arguments, const void* site) {
+  LaunchShortcut& shortcut = session.cupti_timer()->shortcut();
+  HookFrame frame(session);
+  CUstream stream = StreamOf(hook, arguments);
+  bool captured = false;
+
+  Guarded([&] {
+    ThreadState& thread = ThisThread();
+    frame.Open(thread, shortcut.Begin(thread, hook.function, site));
+    captured = session.catalog().IsCapturing(stream);
+    if (captured) thread.calls.frame.call.flags |= wlt::kCaptured;
+  });
+  const int result = ForwardOnce(real, arguments);
+  Guarded([&] {
+    ThreadState& thread = ThisThread();
+    Frame& open = thread.calls.frame;
+    shortcut.End(thread, result, captured);
+    if (result == CUDA_SUCCESS) [[likely]] {
+      Catalog& catalog = session.catalog();
+      open.call.kernel = catalog.Kernel(thread.cache, KernelOf(hook, arguments), open.symbol).name;
+      if (!captured && !session.finished()) {
+        open.call.stream = catalog.Stream(thread.cache, stream).stream;
+      }
+      if (!captured && session.counter() != nullptr) [[unlikely]] {
+        session.gate().CountSampled(CountLaunch(session, hook, arguments));
+      }
+    }
+    frame.Close(result);
+  });
+  return result;
+}
+
+// A graph, copy or memset while tracing, or a kernel without CUPTI.
+[[gnu::noinline]] int TraceWork(Session& session, Hook& hook, Entry real,
+                                const Arguments& arguments) {
   EventTimer* const events = session.event_timer();
   HookFrame frame(session);
   EventTimer::Ticket ticket;
@@ -109,8 +147,7 @@ int TraceWork(Session& session, Hook& hook, Entry real, const Arguments& argumen
 
   Guarded([&] {
     ThreadState& thread = ThisThread();
-    frame.Open(thread, cupti != nullptr ? cupti->shortcut().Begin(thread, hook.function, site)
-                                        : hook.function);
+    frame.Open(thread, hook.function);
     captured = session.catalog().IsCapturing(stream);
     if (captured) thread.calls.frame.call.flags |= wlt::kCaptured;
     if (events != nullptr && !captured && !session.finished()) {
@@ -123,7 +160,6 @@ int TraceWork(Session& session, Hook& hook, Entry real, const Arguments& argumen
     Frame& open = thread.calls.frame;
     const bool runs = result == CUDA_SUCCESS && !captured;
     if (ticket.start != nullptr) events->Mark(ticket, stream, runs);
-    if (cupti != nullptr) cupti->shortcut().End(thread, result, captured);
     const KernelInfo* kernel = nullptr;
     if (result == CUDA_SUCCESS && hook.role == Role::kKernel) {
       kernel = &session.catalog().Kernel(thread.cache, KernelOf(hook, arguments), open.symbol);
@@ -204,7 +240,8 @@ int EndContext(Session& session, const Hook& hook, Entry real, const Arguments& 
   return result;
 }
 
-int FollowState(Session& session, Hook& hook, Entry real, const Arguments& arguments) {
+[[gnu::noinline]] int FollowState(Session& session, Hook& hook, Entry real,
+                                  const Arguments& arguments) {
   return RecordCall(session, hook, [&] {
     if (hook.role >= Role::kDestroyContext) return EndContext(session, hook, real, arguments);
     Guarded([&] { ForgetHandle(session, hook, arguments); });
@@ -214,14 +251,14 @@ int FollowState(Session& session, Hook& hook, Entry real, const Arguments& argum
   });
 }
 
-int Initialize(Entry real, const Arguments& arguments) {
+[[gnu::cold]] int Initialize(Entry real, const Arguments& arguments) {
   const bool nested = tls.in_driver_hook;
   const int result = ForwardOnce(real, arguments);
   if (!nested) Guarded([&] { Session::Start(result); });
   return result;
 }
 
-int LookUpProcedure(Entry real, const Arguments& arguments) {
+[[gnu::cold]] int LookUpProcedure(Entry real, const Arguments& arguments) {
   const int result = Forward(real, arguments);
   auto** address = reinterpret_cast<void**>(arguments[1]);
   if (result == CUDA_SUCCESS && address != nullptr) {
@@ -232,7 +269,8 @@ int LookUpProcedure(Entry real, const Arguments& arguments) {
   return result;
 }
 
-int SwitchProfiler(Session& session, const Hook& hook, Entry real, const Arguments& arguments) {
+[[gnu::cold]] int SwitchProfiler(Session& session, const Hook& hook, Entry real,
+                                 const Arguments& arguments) {
   const int result = ForwardOnce(real, arguments);
   if (session.finished()) return result;
   Guarded([&] {
@@ -256,7 +294,8 @@ int WatchGetter(Session& session, Hook& hook, Entry real, const Arguments& argum
 
 }  // namespace
 
-int InterceptDriver(Hook& hook, Entry real, const Arguments& arguments, const void* site) {
+[[gnu::hot]] int InterceptDriver(Hook& hook, Entry real, const Arguments& arguments,
+                                 const void* site) {
   if (tls.in_tracer) return Forward(real, arguments);
   if (hook.role == Role::kInit) return Initialize(real, arguments);
   if (hook.role == Role::kProcAddress) return LookUpProcedure(real, arguments);
@@ -270,12 +309,17 @@ int InterceptDriver(Hook& hook, Entry real, const Arguments& arguments, const vo
     if (state != Gate::State::kTracing) return Forward(real, arguments);
     return TraceCall(*session, hook, real, arguments);
   }
-  if (state == Gate::State::kTracing) return TraceWork(*session, hook, real, arguments, site);
+  if (state == Gate::State::kTracing) {
+    if (hook.role == Role::kKernel && session->cupti_timer() != nullptr) [[likely]] {
+      return TraceKernel(*session, hook, real, arguments, site);
+    }
+    return TraceWork(*session, hook, real, arguments);
+  }
   if (state == Gate::State::kCounting) return CountWork(*session, hook, real, arguments);
   return Forward(real, arguments);
 }
 
-int InterceptRuntime(Hook& hook, Entry real, const Arguments& arguments) {
+[[gnu::hot]] int InterceptRuntime(Hook& hook, Entry real, const Arguments& arguments) {
   Session* session = Session::Current();
   if (session == nullptr || tls.in_tracer || !session->gate().tracing() ||
       session->settings().api_trace == wlt::ApiTrace::kDriver) {

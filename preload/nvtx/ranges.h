@@ -53,7 +53,7 @@ void NameObject(wlt::NamedObject object, uint32_t id, std::string_view name);
 
 uint64_t NewRangeId();
 // Once tracing is on, these write the starts of ranges that opened while it was off.
-void AnnounceRanges(ThreadState& thread);
+[[gnu::cold]] void AnnounceRanges(ThreadState& thread);
 void AnnounceSharedRanges(Session& session, wlt::ThreadWriter& writer);
 // Writes what came before CUDA started.
 void AdoptEarlyRanges(Session& session);
