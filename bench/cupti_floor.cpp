@@ -23,13 +23,12 @@ void* RealDlsym(void* handle, const char* name) { return dlsym(handle, name); }
 
 namespace {
 
-constexpr CUpti_ActivityKind kKinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
-                                         CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
-                                         CUPTI_ACTIVITY_KIND_MEMSET};
 constexpr uint64_t kFlushIntervalMs = 100;
 
 struct Floor {
   CuptiLibrary cupti;
+  std::vector<CUpti_ActivityKind> kinds = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+                                           CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET};
   std::mutex mutex;
   std::vector<uint8_t*> spare;
   std::vector<std::pair<uint8_t*, size_t>> used;
@@ -79,7 +78,7 @@ void FlushUntilExit() {
     usleep(1000);
     if (switch_off && probe->lent_any) {
       switch_off = false;
-      for (const CUpti_ActivityKind kind : kKinds) probe->cupti.ActivityDisable(kind);
+      for (const CUpti_ActivityKind kind : probe->kinds) probe->cupti.ActivityDisable(kind);
     }
     if (ms % kFlushIntervalMs == 0) probe->cupti.ActivityFlushAll(0);
     Recycle();
@@ -104,7 +103,8 @@ bool Start(CuptiLibrary cupti) {
     probe->cupti.ActivitySetAttribute(attribute, &size, &on);
   }
   if (probe->cupti.ActivityRegisterCallbacks(&Lend, &TakeBack) != CUPTI_SUCCESS) return false;
-  for (const CUpti_ActivityKind kind : kKinds) {
+  if (!wlt::MachineHasOneGpu()) probe->kinds.push_back(CUPTI_ACTIVITY_KIND_MEMCPY2);
+  for (const CUpti_ActivityKind kind : probe->kinds) {
     if (probe->cupti.ActivityEnable(kind) != CUPTI_SUCCESS) return false;
   }
   probe->flusher = std::thread(&FlushUntilExit);

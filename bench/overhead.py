@@ -33,30 +33,30 @@ class Workload:
     cores: int = 4
     # Jobs take longer to start than to time. So this many rounds start together on the other
     # cores, and then take turns on the pinned ones while the rest sleep.
-    together: int = 2
+    together: int = 3
     turns: int = 1
 
 
 WORKLOADS = {
-    "launch": Workload(
-        "storm launch 100000",
-        "us a kernel",
-        "warpline nsys floor floor-off light light-ev unstarted stopped",
+    "launch": Workload("storm launch 200000", "us a kernel", "warpline nsys floor", turns=5),
+    "idle": Workload("storm launch 200000", "us a kernel", "unstarted stopped floor-off", turns=10),
+    "threads": Workload(
+        "storm launch 60000 8", "us a kernel", "warpline nsys floor", cores=10, turns=3
     ),
-    "threads": Workload("storm launch 20000 8", "us a kernel", "warpline nsys floor", cores=10),
-    "graph": Workload(
-        "storm graph 1000", "us a kernel", "warpline nsys floor floor-off light light-ev"
-    ),
+    "graph": Workload("storm graph 1500", "us a kernel", "warpline nsys floor", turns=3),
     "small": Workload(
         "train.py small --steps 100",
         "ms a step",
-        "warpline nsys kineto proton floor light torch",
+        "warpline nsys kineto proton floor torch light floor-off",
         r"median (\S+)",
         turns=4,
     ),
     "large": Workload(
-        "train.py large --steps 24", "ms a step", "warpline floor", r"median (\S+)", turns=4
+        "train.py large --steps 24", "ms a step", "warpline nsys floor", r"median (\S+)", turns=4
     ),
+    # A job that has waited begins with a sample, so these run as long as the gap between two.
+    "light-launch": Workload("storm launch 250000", "us a kernel", "light light-ev"),
+    "light-graph": Workload("storm graph 4000", "us a kernel", "light light-ev graphs floor-off"),
     "start": Workload("storm spin 1 1", "s a run", "warpline nsys", "", together=1, turns=0),
 }
 

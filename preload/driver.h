@@ -8,6 +8,7 @@ namespace warpline::preload {
 // X(member, exported name, declaration in cuda.h)
 #define WARPLINE_DRIVER_FUNCTIONS(X)                                                             \
   X(GetVersion, "cuDriverGetVersion", cuDriverGetVersion)                                        \
+  X(DeviceGetCount, "cuDeviceGetCount", cuDeviceGetCount)                                        \
   X(DeviceGetName, "cuDeviceGetName", cuDeviceGetName)                                           \
   X(DeviceGetAttribute, "cuDeviceGetAttribute", cuDeviceGetAttribute)                            \
   X(DeviceTotalMem, "cuDeviceTotalMem_v2", cuDeviceTotalMem)                                     \

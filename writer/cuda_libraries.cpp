@@ -242,4 +242,6 @@ std::vector<CuptiCandidate> FindCuptiCandidates(const std::string& override_path
   return std::move(search.found());
 }
 
+bool MachineHasOneGpu(const std::string& listing) { return ListNames(listing).size() == 1; }
+
 }  // namespace warpline::wlt

@@ -22,4 +22,8 @@ std::vector<CuptiCandidate> FindCuptiCandidates(const std::string& override_path
 // the system's folders; empty if there is none.
 std::string FindSharedLibrary(const std::string& name);
 
+// Whether the kernel's driver lists exactly one GPU. CUDA's own count leaves out hidden ones, whose
+// memory a process can still map.
+bool MachineHasOneGpu(const std::string& listing = "/proc/driver/nvidia/gpus");
+
 }  // namespace warpline::wlt

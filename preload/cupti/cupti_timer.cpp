@@ -5,6 +5,7 @@
 
 #include "preload/driver.h"
 #include "preload/session.h"
+#include "writer/cuda_libraries.h"
 
 namespace warpline::preload {
 namespace {
@@ -22,6 +23,12 @@ CUptiResult ConfigureUnifiedMemory(const CuptiLibrary& cupti) {
         {CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_SCOPE_PROCESS_ALL_DEVICES, kind, 0, 1});
   }
   return cupti.ActivityConfigureUnifiedMemoryCounter(counters.data(), counters.size());
+}
+
+bool MayCopyBetweenGpus() {
+  int visible = 0;
+  driver().DeviceGetCount(&visible);
+  return visible != 1 || !wlt::MachineHasOneGpu();
 }
 
 }  // namespace
@@ -51,7 +58,9 @@ CuptiTimer::CuptiTimer(Session& session, Hub& hub)
 void CuptiTimer::ChooseKinds() {
   // Copies and memsets always go with kernels: without them, graphs leak CUPTI's memory.
   kinds_ = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
-            CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_OVERHEAD};
+            CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_OVERHEAD};
+  // Asking for these slows every node of a graph, whatever it does.
+  if (MayCopyBetweenGpus()) kinds_.push_back(CUPTI_ACTIVITY_KIND_MEMCPY2);
   if (session_.settings().graph_trace == wlt::GraphTrace::kGraph) {
     kinds_.push_back(CUPTI_ACTIVITY_KIND_GRAPH_TRACE);
   }

@@ -50,6 +50,7 @@ class Recording(GpuCase):
             self.assert_whole(trace, 1000)
             self.assertEqual(trace.kernels(), {"from_ptx": 1000})
             self.assertEqual(trace.counts("calls")["cuLaunchKernelEx"], 300)
+            self.assertEqual(sum(trace.counts("copies").values()), 2)
 
     def test_graph_replay(self):
         nodes = 101 * 500

@@ -1,4 +1,5 @@
 // Uses the driver API alone, linked directly: 700 launches, then 300 through cuLaunchKernelEx.
+// It makes two copies, one of them between two contexts.
 #include <cuda.h>
 
 #include <cstdio>
@@ -15,6 +16,21 @@ constexpr char kPtx[] = R"(.version 7.0
 .target sm_75
 .address_size 64
 .visible .entry from_ptx() { ret; })";
+
+void copy_to_second_context(CUcontext first, CUdeviceptr source, size_t bytes) {
+  CUcontext second;
+  CUdeviceptr target;
+#if CUDA_VERSION >= 13000
+  CHECK(cuCtxCreate(&second, nullptr, 0, 0));
+#else
+  CHECK(cuCtxCreate(&second, 0, 0));
+#endif
+  CHECK(cuMemAlloc(&target, bytes));
+  CHECK(cuMemcpyPeer(target, second, source, first, bytes));
+  CHECK(cuCtxSynchronize());
+  CHECK(cuCtxSetCurrent(first));
+  CHECK(cuCtxSynchronize());
+}
 
 int main() {
   CUcontext context;
@@ -36,5 +52,6 @@ int main() {
   for (int i = 0; i < 300; ++i) CHECK(cuLaunchKernelEx(&config, kernel, nullptr, nullptr));
   CHECK(cuStreamSynchronize(CU_STREAM_PER_THREAD));
   CHECK(cuStreamSynchronize(nullptr));
+  copy_to_second_context(context, memory, sizeof value);
   CHECK(cuDevicePrimaryCtxRelease(0));
 }

@@ -64,5 +64,14 @@ TEST(FindSharedLibrary, KnowsTheSystemsLibraries) {
   EXPECT_EQ(FindSharedLibrary("libnone-such.so.1"), "");
 }
 
+TEST(MachineHasOneGpu, OnlyIfTheDriverListsExactlyOne) {
+  const test::ScratchFolder root;
+  EXPECT_FALSE(MachineHasOneGpu(root / "gpus"));
+  std::filesystem::create_directories(root / "gpus/0000:18:00.0");
+  EXPECT_TRUE(MachineHasOneGpu(root / "gpus"));
+  std::filesystem::create_directories(root / "gpus/0000:2a:00.0");
+  EXPECT_FALSE(MachineHasOneGpu(root / "gpus"));
+}
+
 }  // namespace
 }  // namespace warpline::wlt
