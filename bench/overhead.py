@@ -52,7 +52,12 @@ WORKLOADS = {
         turns=4,
     ),
     "large": Workload(
-        "train.py large --steps 24", "ms a step", "warpline nsys floor", r"median (\S+)", turns=4
+        "train.py large --steps 24",
+        "ms a step",
+        "warpline nsys floor",
+        r"median (\S+)",
+        together=2,
+        turns=4,
     ),
     # A job that has waited begins with a sample, so these run as long as the gap between two.
     "light-launch": Workload("storm launch 250000", "us a kernel", "light light-ev"),

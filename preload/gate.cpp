@@ -13,6 +13,7 @@ constexpr uint64_t kNever = std::numeric_limits<uint64_t>::max();
 constexpr uint64_t kMillisecond = 1'000'000;
 // A program that starts and stops in a loop should not switch CUPTI each time.
 constexpr uint64_t kRestAfterNs = 50 * kMillisecond;
+constexpr uint64_t kRestRetryNs = 2 * kMillisecond;
 
 // A sample lasts this long from its first launch, so one that opens on a waiting program still
 // sees a burst of work. Gaps are random, or they could fall in step with the program.
@@ -147,10 +148,7 @@ uint64_t Gate::Tick(uint64_t now_ns) {
   }
   if (state() == State::kCounting && IsDue(sample_at_ns_, now_ns) && may_start) StartTracing();
   uint64_t next_ns = sample_.start_ns != 0 ? TickSample(now_ns) : kNever;
-  if (IsDue(rest_at_ns_, now_ns)) {
-    rest_at_ns_ = 0;
-    session_.timer().Rest();
-  }
+  if (IsDue(rest_at_ns_, now_ns)) rest_at_ns_ = session_.timer().Rest() ? 0 : now_ns + kRestRetryNs;
   for (const uint64_t at_ns : {open_at_ns_, expire_at_ns_, rest_at_ns_, sample_at_ns_}) {
     if (at_ns > now_ns) next_ns = std::min(next_ns, at_ns);
   }

@@ -14,8 +14,8 @@ class GpuTimer {
   // Work launched between these two is recorded. The gate never calls two of the three at once.
   virtual void Resume() {}
   virtual void Pause() {}
-  // The pause has lasted, so it is worth switching things off.
-  virtual void Rest() {}
+  // The pause has lasted, so it is worth switching things off. False if it is too early for that.
+  virtual bool Rest() { return true; }
   // Whether the call with this id was made while resumed.
   virtual bool Admits(uint32_t /*correlation*/) { return true; }
 

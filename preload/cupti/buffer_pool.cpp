@@ -47,18 +47,19 @@ void BufferPool::TakeBack(const uint8_t* bytes, size_t valid_bytes) {
   (*found)->returned.store(true, std::memory_order_release);
 }
 
+std::vector<Buffer*> BufferPool::Lent() {
+  const std::lock_guard lock(mutex_);
+  return lent_;
+}
+
 bool BufferPool::Read(Reach reach, const Visitor& visit) {
-  std::unique_lock lock(mutex_);
-  const std::vector<Buffer*> lent = lent_;
-  lock.unlock();
   bool unfinished = false;
-  for (Buffer* buffer : lent) {
+  for (Buffer* buffer : Lent()) {
     if (buffer->returned.load(std::memory_order_acquire)) {
       ReadReturned(*buffer, visit);
-      lock.lock();
+      const std::lock_guard lock(mutex_);
       std::erase(lent_, buffer);
       spare_.push_back(buffer);
-      lock.unlock();
     } else if (reach != Reach::kNotAtAll) {
       unfinished |= ReadHeld(*buffer, reach, visit);
     }
@@ -108,6 +109,18 @@ bool BufferPool::ReadHeld(Buffer& buffer, Reach reach, const Visitor& visit) {
     if (buffer.read_bytes == offset) buffer.read_bytes += size;
   }
   return unfinished;
+}
+
+bool BufferPool::AnyUnfinished(const Predicate& matches) {
+  for (const Buffer* buffer : Lent()) {
+    size_t offset = buffer->read_bytes;
+    for (size_t size = 0; (size = walker_.SizeAt(buffer->bytes, offset)) != 0; offset += size) {
+      const uint32_t header = HeaderAt(buffer->bytes + offset);
+      const auto& record = *reinterpret_cast<const CUpti_Activity*>(buffer->bytes + offset);
+      if ((header & kUnfinishedBit) != 0 && matches(record, KindOf(header))) return true;
+    }
+  }
+  return false;
 }
 
 void BufferPool::Trim() {

@@ -36,6 +36,7 @@ class BufferPool {
     kUnfinishedWorkToo,  // The last look.
   };
   using Visitor = std::function<void(const CUpti_Activity& record, uint32_t kind, bool finished)>;
+  using Predicate = std::function<bool(const CUpti_Activity& record, uint32_t kind)>;
 
   explicit BufferPool(const CuptiLibrary& cupti) : cupti_(cupti), walker_(cupti) {}
 
@@ -47,10 +48,13 @@ class BufferPool {
 
   // Visits each record once. Returns whether it saw unfinished work. One thread at a time.
   bool Read(Reach reach, const Visitor& visit);
+  // Whether `matches` holds for any unfinished record. Not during Read.
+  bool AnyUnfinished(const Predicate& matches);
   // Gives back the memory that a burst needed.
   void Trim();
 
  private:
+  std::vector<Buffer*> Lent();
   void ReadReturned(Buffer& buffer, const Visitor& visit);
   bool ReadHeld(Buffer& buffer, Reach reach, const Visitor& visit);
 

@@ -11,6 +11,8 @@ namespace warpline::preload {
 namespace {
 
 constexpr uint64_t kTrimIntervalNs = 2'000'000'000;
+// Behind a kernel that never ends, a graph would keep CUPTI on for good.
+constexpr uint64_t kGraphPatienceNs = 10'000'000'000;
 
 CUptiResult ConfigureUnifiedMemory(const CuptiLibrary& cupti) {
   std::vector<CUpti_ActivityUnifiedMemoryCounterConfig> counters;
@@ -98,12 +100,37 @@ void CuptiTimer::Resume() {
 
 // CUPTI is left on for now, and stays on if a guest wants it.
 void CuptiTimer::Pause() {
-  if (!gaps_.Pause()) Rest();
-}
-
-void CuptiTimer::Rest() {
+  if (gaps_.Pause()) return;
   SetKinds(false);
   callbacks_.Deactivate();
+}
+
+bool CuptiTimer::Rest() {
+  callbacks_.Deactivate();
+  if (!kinds_on_) return true;
+  if (AwaitsGraphTimes()) {
+    if (awaiting_since_ns_ == 0) awaiting_since_ns_ = wlt::NowNs();
+    if (wlt::NowNs() - awaiting_since_ns_ < kGraphPatienceNs) return false;
+  } else {
+    awaiting_since_ns_ = 0;
+  }
+  // Switching on may allocate, which would break a stream capture.
+  if (session_.catalog().any_capture()) return false;
+  // After being switched off only once, graphs go on giving records, under a stale id.
+  for (const bool on : {false, true, false}) SetKinds(on);
+  return true;
+}
+
+// With records off, a graph's next replay overwrites the times that have not been collected.
+bool CuptiTimer::AwaitsGraphTimes() {
+  const auto is_awaited = [&](const CUpti_Activity& record, uint32_t kind) {
+    const uint32_t launch = GraphLaunchOf(record, kind);
+    return launch != 0 && Admits(launch);
+  };
+  if (graph_launches_under_way_ != 0) return true;
+  if (!hub_.AnyUnfinished(is_awaited)) return false;
+  Collect();
+  return hub_.AnyUnfinished(is_awaited);
 }
 
 bool CuptiTimer::Collect() { return hub_.Drain(BufferPool::Reach::kFinishedWork); }

@@ -1,6 +1,7 @@
 // GPU times from CUPTI's activity records.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <string>
 #include <vector>
@@ -27,9 +28,13 @@ class CuptiTimer : public GpuTimer {
   LaunchShortcut& shortcut() { return shortcut_; }
   RecordDecoder& decoder() { return decoder_; }
 
+  // Around a hooked graph launch, whose records may be long in coming.
+  void BeginGraphLaunch() { ++graph_launches_under_way_; }
+  void EndGraphLaunch() { --graph_launches_under_way_; }
+
   void Resume() override;
   void Pause() override;
-  void Rest() override;
+  bool Rest() override;
   bool Admits(uint32_t correlation) override { return gaps_.Admits(correlation); }
   bool Collect() override;
   void Tend() override;
@@ -40,6 +45,7 @@ class CuptiTimer : public GpuTimer {
  private:
   void ChooseKinds();
   void SetKinds(bool on);
+  bool AwaitsGraphTimes();
 
   Session& session_;
   Hub& hub_;
@@ -49,6 +55,8 @@ class CuptiTimer : public GpuTimer {
   std::vector<CUpti_ActivityKind> kinds_;
   bool kinds_on_ = false;
   uint64_t trim_at_ns_ = 0;
+  uint64_t awaiting_since_ns_ = 0;
+  std::atomic<int> graph_launches_under_way_ = 0;
   CorrelationGaps gaps_;
 };
 

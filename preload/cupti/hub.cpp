@@ -199,6 +199,11 @@ bool Hub::Drain(BufferPool::Reach reach) {
   });
 }
 
+bool Hub::AnyUnfinished(const BufferPool::Predicate& matches) {
+  const std::lock_guard lock(drain_mutex_);
+  return buffers_.AnyUnfinished(matches);
+}
+
 void Hub::OnCallback(void* self, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                      const void* data) {
   Hub& hub = *static_cast<Hub*>(self);

@@ -49,6 +49,7 @@ class Hub {
   // Flushes, unless `reach` is kNotAtAll, and passes new records to both clients. A forced flush
   // is never used: it would cost unfinished work its times. Returns whether there is such work.
   bool Drain(BufferPool::Reach reach);
+  bool AnyUnfinished(const BufferPool::Predicate& matches);
 
  private:
   explicit Hub(CuptiLibrary cupti) : cupti_(std::move(cupti)), buffers_(cupti_), guest_(*this) {}

@@ -68,7 +68,30 @@ wlt::Work GraphOf(const CUpti_ActivityGraphTrace& graph) {
   return work;
 }
 
+// CUPTI may be filling in the rest of the record.
+template <typename Record>
+__attribute__((no_sanitize("thread"))) uint32_t LaunchIfInGraph(const CUpti_Activity& record) {
+  return As<Record>(record).graphId != 0 ? As<Record>(record).correlationId : 0;
+}
+
 }  // namespace
+
+uint32_t GraphLaunchOf(const CUpti_Activity& record, uint32_t kind) {
+  switch (kind) {
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL:
+      return LaunchIfInGraph<CUpti_ActivityKernel9>(record);
+    case CUPTI_ACTIVITY_KIND_MEMCPY:
+      return LaunchIfInGraph<CUpti_ActivityMemcpy5>(record);
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+      return LaunchIfInGraph<CUpti_ActivityMemcpyPtoP4>(record);
+    case CUPTI_ACTIVITY_KIND_MEMSET:
+      return LaunchIfInGraph<CUpti_ActivityMemset4>(record);
+    case CUPTI_ACTIVITY_KIND_GRAPH_TRACE:
+      return LaunchIfInGraph<CUpti_ActivityGraphTrace>(record);
+    default:
+      return 0;
+  }
+}
 
 RecordDecoder::RecordDecoder(Session& session)
     : session_(session), writer_(session.recorder().AttachThread(0, true)) {}

@@ -12,6 +12,9 @@ namespace warpline::preload {
 
 class Session;
 
+// The correlation id of the graph launch that a record belongs to; 0 if it belongs to none.
+uint32_t GraphLaunchOf(const CUpti_Activity& record, uint32_t kind);
+
 // For one thread at a time.
 class RecordDecoder {
  public:

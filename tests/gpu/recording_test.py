@@ -62,6 +62,17 @@ class Recording(GpuCase):
         light = self.trace(example("storm"), "graph", 100, flags="--mode light")
         self.assertEqual(light.info["kernels"], STORM_WARM_UP + nodes)
 
+    def test_graph_nodes_keep_their_times_and_end_with_the_window(self):
+        replays = (example("storm"), "graph", 2000)
+        mean_ns = self.trace(*replays).kernel("empty")["average_ns"]
+        for flags in ("--mode light", "--mode light", "--delay 600ms --duration 100ms"):
+            trace = self.trace(*replays, flags=flags, keep="graph_window")
+            row = trace.kernel("empty")
+            self.assertAlmostEqual(row["average_ns"] / mean_ns, 1, delta=0.2, msg=flags)
+            self.assertTrue(trace.info["complete"], trace.process["missing"])
+            if "light" in flags:
+                self.assertLess(row["sampled"], 50_000)
+
     def test_a_thousand_windows(self):
         trace = self.trace(example("scenes"), "windows", flags="--profile-from-start off")
         self.assert_whole(trace, 1000)

@@ -1,6 +1,7 @@
 // Light mode counts every launch and times only some.
 #include <algorithm>
 #include <csignal>
+#include <map>
 
 #include "tests/recording/recording.h"
 
@@ -60,6 +61,23 @@ TEST_F(LightMode, ALargeGraphFillsASampleAtOnce) {
                     call.start_ns >= sample.start_ns && call.start_ns < sample.end_ns;
            }) == 1;
   }));
+}
+
+TEST_F(LightMode, ReplaysAfterASampleLeaveItsTimesAlone) {
+  const Recorded run = RecordLight(
+      Script({"stream", "capture 1", "launch node 100 200", "repeat 30 2", "replay", "sync"}));
+  ASSERT_FALSE(run.work.empty());
+  EXPECT_LT(run.work.size(), 3000);
+  EXPECT_EQ(std::ranges::max(run.work, {}, &Work::duration_ns).duration_ns(), 200'000);
+}
+
+TEST_F(LightMode, GraphNodesAreRecordedOnlyInSamples) {
+  const Recorded run = RecordLight(Script(
+      {"stream", "capture 1", "launch node 10", "repeat 300 3", "replay", "sync", "sleep 1"}));
+  std::map<uint32_t, int> nodes_of_launch;
+  for (const Work& work : run.work) ++nodes_of_launch[work.correlation];
+  ASSERT_FALSE(nodes_of_launch.empty());
+  for (const auto& [launch, nodes] : nodes_of_launch) EXPECT_EQ(nodes, 10) << launch;
 }
 
 TEST_F(LightMode, EveryRouteIsCounted) {

@@ -37,6 +37,14 @@ TEST_P(Windows, TheLaunchDecidesMembership) {
   EXPECT_EQ(run.account.untimed_kernels, 0);
 }
 
+TEST_P(Windows, AGraphKeepsItsTimeThoughItIsReplayedAfterTheStop) {
+  const Recorded run = Record(Timed(Script({"stream", "capture 1", "launch node 1 250000", "start",
+                                            "replay", "stop", "sleep 150", "replay", "sync"}),
+                                    kStartOff));
+  ASSERT_EQ(run.work.size(), 1);
+  EXPECT_NEAR(static_cast<double>(run.work[0].duration_ns()), 250e6, 100e6);
+}
+
 TEST_P(Windows, AThousandStartsAndStops) {
   const Recorded run = Record(
       Timed(Script({"repeat 1000 4", "start", "launch inside 2", "stop", "launch outside", "sync"}),

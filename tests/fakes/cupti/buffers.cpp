@@ -27,6 +27,7 @@ struct Unfinished {
   const ContextFacts* context;
   uint64_t start_ns;
   uint64_t end_ns;
+  uint32_t graph;
 };
 
 struct Buffer {
@@ -212,7 +213,17 @@ void Append(const void* record, const Placement* placement, size_t times_offset)
   if (placement == nullptr) return;
   buffer->unfinished.push_back({std::this_thread::get_id(), kind,
                                 IsEvery(state.untimed_every) ? nullptr : place + times_offset,
-                                placement->context, placement->start_ns, placement->end_ns});
+                                placement->context, placement->start_ns, placement->end_ns,
+                                placement->graph});
+}
+
+void OverwriteGraphTimes(const Placement& replay) {
+  const std::lock_guard lock(state.mutex);
+  for (Buffer& buffer : state.buffers) {
+    for (Unfinished& work : buffer.unfinished) {
+      if (work.graph == replay.graph) work.end_ns = replay.end_ns;
+    }
+  }
 }
 
 void CollectFinishedWork() {

@@ -56,6 +56,8 @@ size_t RecordBytes(uint32_t kind);
 // A record with a placement has bit 31 of its kind set until CUPTI sees that its work has finished.
 // Its start and end, which lie at `times_offset`, are then filled in where it lies.
 void Append(const void* record, const Placement* placement = nullptr, size_t times_offset = 0);
+// A replay with records off still writes its end times, over those that have not been collected.
+void OverwriteGraphTimes(const Placement& replay);
 void CollectFinishedWork();
 void Flush(bool forced);
 void ForgetBufferClient();

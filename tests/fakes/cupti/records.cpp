@@ -18,6 +18,10 @@ std::atomic<uint32_t> migration_kinds{0};  // A bit for each configured counter.
 // Copy and memset nodes of a graph use up device buffers for good while their kinds are off.
 std::atomic<int64_t> device_slots = Knob("FAKE_CUPTI_DEVICE_SLOTS", 25'000'000);
 
+// The first time that kernel records go off, graph nodes keep theirs, all under one stale id.
+std::atomic<int> times_kernels_went_off{0};
+thread_local uint32_t last_recorded_id = 0;
+
 thread_local std::vector<uint64_t> external_ids[CUPTI_EXTERNAL_CORRELATION_KIND_SIZE];
 
 CUptiResult SetKind(CUpti_ActivityKind kind, bool on) {
@@ -26,7 +30,8 @@ CUptiResult SetKind(CUpti_ActivityKind kind, bool on) {
   if (on && kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER && migration_kinds == 0) {
     return CUPTI_ERROR_NOT_READY;
   }
-  kinds[kind] = on;
+  const bool was_on = kinds[kind].exchange(on);
+  if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && was_on && !on) ++times_kernels_went_off;
   if (kind == CUPTI_ACTIVITY_KIND_DRIVER) std::ranges::fill(driver_records, on);
   if (kind == CUPTI_ACTIVITY_KIND_RUNTIME) std::ranges::fill(runtime_records, on);
   return CUPTI_SUCCESS;
@@ -37,7 +42,8 @@ void AppendWork(Record& record, const Placement& placement) {
   record.deviceId = placement.context->device;
   record.contextId = placement.context->id;
   record.streamId = placement.stream;
-  record.correlationId = Correlation();
+  if (IsEnabled(record.kind) || placement.graph == 0) last_recorded_id = Correlation();
+  record.correlationId = last_recorded_id;
   record.graphId = placement.graph;
   if constexpr (requires { record.graphNodeId; }) {
     record.graphNodeId = uint64_t{placement.graph} << 32 | placement.node;
@@ -173,8 +179,11 @@ void RecordOperation(const Operation& operation, const Placement& placement) {
   const bool is_node = placement.graph != 0 && operation.kind != Operation::Kind::kGraph;
   if (is_node && IsEnabled(CUPTI_ACTIVITY_KIND_GRAPH_TRACE)) return;
   const RecordType type = TypeOf(operation);
-  if (IsEnabled(type.kind)) {
+  const bool lingers = times_kernels_went_off == 1 && last_recorded_id != 0;
+  if (IsEnabled(type.kind) || (is_node && operation.kind == Operation::Kind::kKernel && lingers)) {
     type.write(operation, placement);
+  } else if (operation.kind == Operation::Kind::kGraph) {
+    if (!IsEnabled(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)) OverwriteGraphTimes(placement);
   } else if (is_node && IsEnabled(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)) {
     --device_slots;
   }
