@@ -93,6 +93,7 @@ void CuptiTimer::SetKinds(bool on) {
 }
 
 void CuptiTimer::Resume() {
+  Park(false);
   SetKinds(true);
   callbacks_.Activate();
   gaps_.Resume();
@@ -116,9 +117,24 @@ bool CuptiTimer::Rest() {
   }
   // Switching on may allocate, which would break a stream capture.
   if (session_.catalog().any_capture()) return false;
-  // After being switched off only once, graphs go on giving records, under a stale id.
-  for (const bool on : {false, true, false}) SetKinds(on);
+  SetKinds(false);
+  if (!kinds_.empty()) Park(true);
+  if (has_graphs_) Park(false);
   return true;
+}
+
+// With every kind off, CUPTI goes on slowing launches, or else on recording graph nodes under a
+// stale id. Switching memset records on ends both. But that state costs graphs more, and graphs
+// with only some kinds on are known to leak, so a process with graphs only passes through it.
+void CuptiTimer::Park(bool parked) {
+  const std::lock_guard lock(parking_mutex_);
+  if (std::exchange(parked_, parked) == parked) return;
+  const RelaxedCapture relaxed;
+  hub_.SetKind(Client::kTracer, CUPTI_ACTIVITY_KIND_MEMSET, parked);
+}
+
+void CuptiTimer::OnGraphInstantiated() {
+  if (!has_graphs_.exchange(true)) session_.Wake();
 }
 
 // With records off, a graph's next replay overwrites the times that have not been collected.
@@ -136,6 +152,7 @@ bool CuptiTimer::AwaitsGraphTimes() {
 bool CuptiTimer::Collect() { return hub_.Drain(BufferPool::Reach::kFinishedWork); }
 
 void CuptiTimer::Tend() {
+  if (has_graphs_) Park(false);
   hub_.Drain(BufferPool::Reach::kNotAtAll);
   if (wlt::NowNs() < trim_at_ns_) return;
   trim_at_ns_ = wlt::NowNs() + kTrimIntervalNs;

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,7 @@ class CuptiTimer : public GpuTimer {
   LaunchShortcut& shortcut() { return shortcut_; }
   RecordDecoder& decoder() { return decoder_; }
 
+  void OnGraphInstantiated();
   // Around a hooked graph launch, whose records may be long in coming.
   void BeginGraphLaunch() { ++graph_launches_under_way_; }
   void EndGraphLaunch() { --graph_launches_under_way_; }
@@ -46,6 +48,7 @@ class CuptiTimer : public GpuTimer {
   void ChooseKinds();
   void SetKinds(bool on);
   bool AwaitsGraphTimes();
+  void Park(bool parked);
 
   Session& session_;
   Hub& hub_;
@@ -54,6 +57,9 @@ class CuptiTimer : public GpuTimer {
   RecordDecoder decoder_;
   std::vector<CUpti_ActivityKind> kinds_;
   bool kinds_on_ = false;
+  std::mutex parking_mutex_;
+  bool parked_ = false;
+  std::atomic<bool> has_graphs_ = false;
   uint64_t trim_at_ns_ = 0;
   uint64_t awaiting_since_ns_ = 0;
   std::atomic<int> graph_launches_under_way_ = 0;

@@ -202,6 +202,9 @@ void FollowChange(Session& session, const Hook& hook, const Arguments& a, int re
   if (result != CUDA_SUCCESS) return;
   if (hook.role == Role::kBeginCapture) catalog.OnCaptureBegan(StreamOf(hook, a));
   if (hook.role == Role::kEndCapture) catalog.OnCaptureEnded(StreamOf(hook, a));
+  if (hook.role == Role::kInstantiate && session.cupti_timer() != nullptr) {
+    session.cupti_timer()->OnGraphInstantiated();
+  }
 
   LaunchCounter* counter = session.counter();
   if (counter == nullptr) return;

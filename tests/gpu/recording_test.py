@@ -78,6 +78,14 @@ class Recording(GpuCase):
         self.assert_whole(trace, 1000)
         self.assertEqual(trace.kernels(), {"inside": 1000})
 
+    def test_windows_with_pauses_between(self):
+        for start in ("on", "off"):
+            trace = self.trace(example("scenes"), "pauses", flags=f"--profile-from-start {start}")
+            self.assert_whole(trace, 600)
+            self.assertEqual(trace.kernels(), {"inside": 400, "nap": 200})
+            (memsets,) = trace.summary["copies"]
+            self.assertEqual((memsets["count"], memsets["bytes"]), (400, 400 * 64))
+
     def test_capture_range(self):
         trace = self.trace(example("scenes"), "ranges", flags="--capture-range step:3:2")
         self.assertEqual(trace.kernels(), {"inside": 4 + 5})

@@ -198,6 +198,13 @@ const auto& kSteps = *new std::map<std::string, Step>{
      [](Operands& in) { graph = Captured(stream, [&] { Run(TakeSteps(in.Number())); }); }},
     {"begin-capture",
      [](Operands&) { CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed)); }},
+    {"memset",
+     [](Operands& in) {
+       void* memory = nullptr;
+       const long bytes = in.Number();
+       CHECK(cudaMalloc(&memory, bytes));
+       CHECK(cudaMemsetAsync(memory, 0, bytes, stream));
+     }},
     {"replay", [](Operands&) { CHECK(cudaGraphLaunch(graph, stream)); }},
     {"init", [](Operands&) { CHECK(cudaFree(nullptr)); }},
     {"sync", [](Operands&) { CHECK(cudaDeviceSynchronize()); }},

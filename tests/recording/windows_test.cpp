@@ -45,6 +45,14 @@ TEST_P(Windows, AGraphKeepsItsTimeThoughItIsReplayedAfterTheStop) {
   EXPECT_NEAR(static_cast<double>(run.work[0].duration_ns()), 250e6, 100e6);
 }
 
+TEST_P(Windows, MemsetsInALongPauseAreLeftOut) {
+  const Recorded run = Record(
+      Timed(Script({"repeat 3 6", "start", "memset 64", "stop", "sleep 100", "memset 8", "sync"}),
+            kStartOff));
+  ASSERT_EQ(run.work.size(), 3);
+  for (const ShapedWork& work : run.work) EXPECT_EQ(work.is.bytes, 64);
+}
+
 TEST_P(Windows, AThousandStartsAndStops) {
   const Recorded run = Record(
       Timed(Script({"repeat 1000 4", "start", "launch inside 2", "stop", "launch outside", "sync"}),

@@ -18,8 +18,10 @@ std::atomic<uint32_t> migration_kinds{0};  // A bit for each configured counter.
 // Copy and memset nodes of a graph use up device buffers for good while their kinds are off.
 std::atomic<int64_t> device_slots = Knob("FAKE_CUPTI_DEVICE_SLOTS", 25'000'000);
 
-// The first time that kernel records go off, graph nodes keep theirs, all under one stale id.
-std::atomic<int> times_kernels_went_off{0};
+// The first time that kernel records go off, graph nodes keep theirs, all under one stale id, until
+// some kind of GPU work is switched on again.
+std::atomic<bool> kernels_went_off{false};
+std::atomic<bool> nodes_linger{false};
 thread_local uint32_t last_recorded_id = 0;
 
 thread_local std::vector<uint64_t> external_ids[CUPTI_EXTERNAL_CORRELATION_KIND_SIZE];
@@ -31,7 +33,12 @@ CUptiResult SetKind(CUpti_ActivityKind kind, bool on) {
     return CUPTI_ERROR_NOT_READY;
   }
   const bool was_on = kinds[kind].exchange(on);
-  if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && was_on && !on) ++times_kernels_went_off;
+  const bool is_kernel = kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+  if (is_kernel && was_on && !on) nodes_linger = !kernels_went_off.exchange(true);
+  if (on &&
+      (is_kernel || kind == CUPTI_ACTIVITY_KIND_MEMCPY || kind == CUPTI_ACTIVITY_KIND_MEMSET)) {
+    nodes_linger = false;
+  }
   if (kind == CUPTI_ACTIVITY_KIND_DRIVER) std::ranges::fill(driver_records, on);
   if (kind == CUPTI_ACTIVITY_KIND_RUNTIME) std::ranges::fill(runtime_records, on);
   return CUPTI_SUCCESS;
@@ -179,7 +186,7 @@ void RecordOperation(const Operation& operation, const Placement& placement) {
   const bool is_node = placement.graph != 0 && operation.kind != Operation::Kind::kGraph;
   if (is_node && IsEnabled(CUPTI_ACTIVITY_KIND_GRAPH_TRACE)) return;
   const RecordType type = TypeOf(operation);
-  const bool lingers = times_kernels_went_off == 1 && last_recorded_id != 0;
+  const bool lingers = nodes_linger && last_recorded_id != 0;
   if (IsEnabled(type.kind) || (is_node && operation.kind == Operation::Kind::kKernel && lingers)) {
     type.write(operation, placement);
   } else if (operation.kind == Operation::Kind::kGraph) {

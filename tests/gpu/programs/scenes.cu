@@ -62,6 +62,35 @@ void Managed() {
   std::printf("%d\n", values[0]);
 }
 
+// Four windows, far enough apart for CUPTI to be switched off. A graph joins from the third on.
+void Pauses() {
+  void* memory;
+  cudaGraph_t graph;
+  cudaGraphExec_t executable = nullptr;
+  cudaMalloc(&memory, 64);
+  const auto work = [&](void (*kernel)(), size_t bytes) {
+    for (int i = 0; i < 100; ++i) {
+      kernel<<<1, 1>>>();
+      cudaMemsetAsync(memory, 0, bytes);
+      if (executable != nullptr) cudaGraphLaunch(executable, nullptr);
+    }
+    cudaDeviceSynchronize();
+  };
+  for (int window = 0; window < 4; ++window) {
+    cudaProfilerStart();
+    work(inside, 64);
+    cudaProfilerStop();
+    usleep(100000);
+    if (window == 1) {
+      cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeGlobal);
+      nap<<<1, 1, 0, cudaStreamPerThread>>>(0);
+      cudaStreamEndCapture(cudaStreamPerThread, &graph);
+      cudaGraphInstantiate(&executable, graph, 0);
+    }
+    work(outside, 8);
+  }
+}
+
 // One stream hangs while another goes on; the process is killed while it waits.
 void HangBesideWork() {
   cudaStream_t stuck;
@@ -122,10 +151,10 @@ void Trap() { traps<<<1, 1>>>(); }
 
 int main(int argc, char** argv) {
   const std::map<std::string, void (*)()> scenes = {
-      {"windows", Windows},     {"ranges", Ranges},   {"failures", Failures},
-      {"polls", Polls},         {"managed", Managed}, {"hang", HangBesideWork},
-      {"saturated", Saturated}, {"soak", Soak},       {"assert", AfterWork<Assert>},
-      {"trap", AfterWork<Trap>}};
+      {"windows", Windows},      {"ranges", Ranges},   {"failures", Failures},
+      {"polls", Polls},          {"managed", Managed}, {"hang", HangBesideWork},
+      {"saturated", Saturated},  {"soak", Soak},       {"assert", AfterWork<Assert>},
+      {"trap", AfterWork<Trap>}, {"pauses", Pauses}};
   if (argc != 2 || scenes.count(argv[1]) == 0) return std::puts("usage: scenes SCENE"), 2;
   scenes.at(argv[1])();
   return cudaDeviceSynchronize() == cudaSuccess ? 0 : 1;
