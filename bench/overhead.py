@@ -49,7 +49,7 @@ WORKLOADS = {
         "ms a step",
         "warpline nsys kineto proton floor torch light floor-off",
         r"median (\S+)",
-        turns=4,
+        turns=10,
     ),
     "large": Workload(
         "train.py large --steps 24",
