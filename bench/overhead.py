@@ -47,7 +47,7 @@ WORKLOADS = {
     "small": Workload(
         "train.py small --steps 100",
         "ms a step",
-        "warpline nsys kineto proton floor torch light floor-off",
+        "warpline nsys kineto proton floor torch light",
         r"median (\S+)",
         turns=10,
     ),

@@ -80,7 +80,9 @@ void CuptiTimer::ChooseKinds() {
 }
 
 void CuptiTimer::SetKinds(bool on) {
+  const std::lock_guard lock(kinds_mutex_);
   if (std::exchange(kinds_on_, on) == on) return;
+  nodes_may_linger_ = !on && !kinds_.empty();
   const RelaxedCapture relaxed;  // CUPTI may allocate.
   std::erase_if(kinds_, [&](CUpti_ActivityKind kind) {
     const CUptiResult result = hub_.SetKind(Client::kTracer, kind, on);
@@ -93,7 +95,6 @@ void CuptiTimer::SetKinds(bool on) {
 }
 
 void CuptiTimer::Resume() {
-  Park(false);
   SetKinds(true);
   callbacks_.Activate();
   gaps_.Resume();
@@ -118,23 +119,21 @@ bool CuptiTimer::Rest() {
   // Switching on may allocate, which would break a stream capture.
   if (session_.catalog().any_capture()) return false;
   SetKinds(false);
-  if (!kinds_.empty()) Park(true);
-  if (has_graphs_) Park(false);
+  SilenceGraphs();
   return true;
 }
 
-// With every kind off, CUPTI goes on slowing launches, or else on recording graph nodes under a
-// stale id. Switching memset records on ends both. But that state costs graphs more, and graphs
-// with only some kinds on are known to leak, so a process with graphs only passes through it.
-void CuptiTimer::Park(bool parked) {
-  const std::lock_guard lock(parking_mutex_);
-  if (std::exchange(parked_, parked) == parked) return;
+// After the first switch-off, graph nodes go on giving records, under a stale id. Switching any
+// kind on and off again ends that, but leaves every launch slower, so only graphs are worth it.
+void CuptiTimer::SilenceGraphs() {
+  const std::lock_guard lock(kinds_mutex_);
+  if (!has_graphs_ || !std::exchange(nodes_may_linger_, false)) return;
   const RelaxedCapture relaxed;
-  hub_.SetKind(Client::kTracer, CUPTI_ACTIVITY_KIND_MEMSET, parked);
+  for (const bool on : {true, false}) hub_.SetKind(Client::kTracer, CUPTI_ACTIVITY_KIND_MEMSET, on);
 }
 
 void CuptiTimer::OnGraphInstantiated() {
-  if (!has_graphs_.exchange(true)) session_.Wake();
+  if (!has_graphs_.exchange(true) && !session_.finished()) SilenceGraphs();
 }
 
 // With records off, a graph's next replay overwrites the times that have not been collected.
@@ -152,7 +151,6 @@ bool CuptiTimer::AwaitsGraphTimes() {
 bool CuptiTimer::Collect() { return hub_.Drain(BufferPool::Reach::kFinishedWork); }
 
 void CuptiTimer::Tend() {
-  if (has_graphs_) Park(false);
   hub_.Drain(BufferPool::Reach::kNotAtAll);
   if (wlt::NowNs() < trim_at_ns_) return;
   trim_at_ns_ = wlt::NowNs() + kTrimIntervalNs;

@@ -48,17 +48,17 @@ class CuptiTimer : public GpuTimer {
   void ChooseKinds();
   void SetKinds(bool on);
   bool AwaitsGraphTimes();
-  void Park(bool parked);
+  void SilenceGraphs();
 
   Session& session_;
   Hub& hub_;
   ApiCallbacks callbacks_;
   LaunchShortcut shortcut_;
   RecordDecoder decoder_;
+  std::mutex kinds_mutex_;
   std::vector<CUpti_ActivityKind> kinds_;
   bool kinds_on_ = false;
-  std::mutex parking_mutex_;
-  bool parked_ = false;
+  bool nodes_may_linger_ = false;
   std::atomic<bool> has_graphs_ = false;
   uint64_t trim_at_ns_ = 0;
   uint64_t awaiting_since_ns_ = 0;

@@ -80,6 +80,14 @@ TEST_F(LightMode, GraphNodesAreRecordedOnlyInSamples) {
   for (const auto& [launch, nodes] : nodes_of_launch) EXPECT_EQ(nodes, 10) << launch;
 }
 
+TEST_F(LightMode, AGraphMadeBetweenSamplesIsNotTakenForAnEarlierLaunch) {
+  const Recorded run = RecordLight(Script({"stream", "launch first", "sleep 80", "capture 1",
+                                           "launch node 10", "repeat 5 1", "replay", "sync"}));
+  ASSERT_FALSE(run.work.empty());
+  const auto first = std::ranges::min(run.work, {}, &Work::start_ns).correlation;
+  EXPECT_EQ(std::ranges::count(run.work, first, &Work::correlation), 1);
+}
+
 TEST_F(LightMode, EveryRouteIsCounted) {
   EXPECT_EQ(Counted(RecordLight({Program("kernels_static"), "5000", "--threads=8"})),
             (Counts{{"_Z4workv", 40'000}}));
