@@ -39,7 +39,9 @@ class Workload:
 
 WORKLOADS = {
     "launch": Workload("storm launch 200000", "us a kernel", "warpline nsys floor", turns=5),
-    "idle": Workload("storm launch 200000", "us a kernel", "unstarted stopped floor-off", turns=10),
+    "idle": Workload(
+        "storm launch 200000", "us a kernel", "unstarted stopped window floor-off", turns=10
+    ),
     "threads": Workload(
         "storm launch 60000 8", "us a kernel", "warpline nsys floor", cores=10, turns=3
     ),

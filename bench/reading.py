@@ -80,7 +80,7 @@ class Bench:
             self.cut(name, trace, [["--from", start, "--to", end], ["--range", "one percent"]])
 
     def huge(self) -> None:
-        """For the memory, which must not grow. The .nvvp needs about 25 GB."""
+        """For the memory, which must not grow. The .nvvp takes tens of GB."""
         trace, _ = self.make(100 * MILLION)
         self.measure("summary", self.warpline, "summary", trace)
         nvvp = self.scratch / "out.nvvp"

@@ -24,6 +24,7 @@ WARPLINE_FLAGS = {
     "torch": "--torch",
     "unstarted": "--profile-from-start off",
     "stopped": "env STORM_STOP=1",
+    "window": "--profile-from-start off env STORM_STOP=1",
     "no-calls": "--profile-api-trace none",
 }
 FLOOR_VARIABLES = {"floor": [], "floor-off": ["FLOOR_OFF=1"]}
@@ -125,7 +126,7 @@ class TracedJob:
         if self.tool not in WARPLINE_FLAGS:
             return ""
         info = json.loads(subprocess.check_output([self.warpline, "info", "--json", self.trace]))
-        if self.tool in ("unstarted", "stopped"):
+        if self.tool in ("unstarted", "stopped", "window"):
             return ""
         if not info["complete"] or info["kernels"] == 0:
             raise RunFailed("its trace is not whole")

@@ -4,7 +4,7 @@
 //   storm spin N MICROS        N kernels of a known length, which time themselves
 // Prints "us_per_kernel X": wall time of the timed part, start-up and exit left out.
 // "us_launching Y" is the part of it that passed before the final wait for the GPU.
-// With STORM_STOP set, it calls cudaProfilerStop just before the timed part.
+// With STORM_STOP set, the warm-up lies between cudaProfilerStart and cudaProfilerStop.
 #include <cuda_profiler_api.h>
 
 #include <chrono>
@@ -51,6 +51,8 @@ int main(int argc, char** argv) {
   const int arg = argc > 3 ? std::atoi(argv[3]) : 1;
   std::vector<cudaStream_t> streams(mode == "launch" ? arg : 1);
   for (auto& s : streams) CHECK(cudaStreamCreateWithFlags(&s, cudaStreamNonBlocking));
+  const bool stops = std::getenv("STORM_STOP") != nullptr;
+  if (stops) CHECK(cudaProfilerStart());
   launch(streams[0], kWarmUp);
 
   cudaGraphExec_t exec{};
@@ -63,7 +65,7 @@ int main(int argc, char** argv) {
     CHECK(cudaGraphLaunch(exec, streams[0]));
   }
   CHECK(cudaDeviceSynchronize());
-  if (std::getenv("STORM_STOP") != nullptr) CHECK(cudaProfilerStop());
+  if (stops) CHECK(cudaProfilerStop());
 
   using Clock = std::chrono::steady_clock;
   std::chrono::duration<double, std::micro> took{}, launching{};
