@@ -203,6 +203,9 @@ std::string Accountant::WhyUntimed() const {
     return "the GPU faulted or was still busy at exit. Record calls to tell which";
   }
   if (!account_.backlogs.empty()) return "the program exited without waiting for the GPU";
+  // A call is written when it returns, which may be after its work was.
+  if (process_.is_tail)
+    return "--keep-last deleted the times of the oldest launches, or the timer gave none";
   return "the timer gave none, as happens when GPU memory is full";
 }
 

@@ -73,6 +73,7 @@ class ImageOpener {
 
     const bool is_tail = header_.keeps_last != 0 && !has_first_segment_;
     if (is_tail) {
+      process_.is_tail = true;
       process_.start_ns = 0;
       process_.AddNote(
           wlt::NoteLevel::kRemark,

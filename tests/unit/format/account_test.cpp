@@ -87,6 +87,16 @@ TEST_F(Accounts, OnlyASuccessfulUncapturedLaunchOwesAKernel) {
   EXPECT_EQ(Read().kernels, 0U);
 }
 
+TEST_F(Accounts, TheOldestLaunchOfAFlightRecorderMayOutliveItsWork) {
+  source_.info.ending.kind = Ending::Kind::kExit;
+  AddLaunch(1);
+  AddLaunch(2);
+  AddWork(2);
+  EXPECT_NE(Read().missing.at(0).find("GPU memory is full"), std::string::npos);
+  source_.info.is_tail = true;
+  EXPECT_NE(Read().missing.at(0).find("--keep-last deleted"), std::string::npos);
+}
+
 TEST_F(Accounts, NestedCallsAreOneLaunchAndTheOuterWins) {
   AddCall("cuModuleLoadData", 1);
   AddCall("cuLaunchKernel", 1);
