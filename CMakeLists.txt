@@ -43,6 +43,13 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LES
   target_compile_options(warpline_options INTERFACE -Wno-restrict)
 endif()
 
+# For the code that runs inside the traced process.
+set(in_process_options -ffunction-sections -fdata-sections)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  # Or a prefetch for writing would fetch the line only for reading.
+  list(APPEND in_process_options -mprfchw)
+endif()
+
 add_subdirectory(writer)
 add_subdirectory(launcher)
 if(WARPLINE_HAVE_CUDA_HEADERS)

@@ -88,7 +88,7 @@ class Bench:
             job.clean_up()
             jobs.remove(job)
 
-    def collect(self, jobs: list[TracedJob], round_of: dict[TracedJob, int]) -> None:
+    def collect(self, jobs: list[TracedJob]) -> None:
         for job in list(jobs):
             with self.watching(job, jobs):
                 seconds = job.wait(limit_s=20)
@@ -98,28 +98,26 @@ class Bench:
                 samples = self.results[job.tool]
                 samples.sizes = job.check_trace()
                 figure = float(found[1]) if self.workload.figure else seconds
-                samples.by_round[round_of[job]] = figure
-                print(f"round {round_of[job]}: {job.tool} {figure:.3f}", file=sys.stderr)
+                samples.by_round[job.round_number] = figure
+                print(f"round {job.round_number}: {job.tool} {figure:.3f}", file=sys.stderr)
                 job.clean_up()
 
-    def start(self, tool: str, cores: list[int]) -> TracedJob:
-        return TracedJob(self.build, self.workload.command, tool, cores, self.workload.turns)
+    def start(self, tool: str, number: int, cores: list[int]) -> TracedJob:
+        return TracedJob(
+            self.build, self.workload.command, tool, number, cores, self.workload.turns
+        )
 
     def run_one_by_one(self, number: int) -> None:
         for tool in random.sample(list(self.results), len(self.results)):
-            job = self.start(tool, self.pinned)
-            self.collect([job], {job: number})
+            self.collect([self.start(tool, number, self.pinned)])
 
     def run_together(self, numbers: range) -> None:
-        round_of = {
-            self.start(tool, self.others): number for number in numbers for tool in self.results
-        }
-        jobs = list(round_of)
+        jobs = [self.start(tool, n, self.others) for n in numbers for tool in self.results]
         for job in list(jobs):
             with self.watching(job, jobs):
                 job.await_pause(limit_s=job.started + 90 - time.perf_counter())
         for _ in range(self.workload.turns):
-            for job in sorted(random.sample(jobs, len(jobs)), key=round_of.__getitem__):
+            for job in sorted(random.sample(jobs, len(jobs)), key=lambda job: job.round_number):
                 with self.watching(job, jobs):
                     job.pin(self.pinned)
                     job.grant_turn()
@@ -127,7 +125,7 @@ class Bench:
                     job.pin(self.others)
         for job in jobs:
             job.grant_turn()
-        self.collect(jobs, round_of)
+        self.collect(jobs)
 
     def run(self, rounds: int, seconds: float) -> None:
         start = time.perf_counter()

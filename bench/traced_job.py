@@ -50,8 +50,11 @@ def open_fifo(path: Path) -> int:
 
 
 class TracedJob:
-    def __init__(self, build: Path, command: str, tool: str, cores: list[int], turns: int) -> None:
+    def __init__(
+        self, build: Path, command: str, tool: str, round_number: int, cores: list[int], turns: int
+    ) -> None:
         self.tool = tool
+        self.round_number = round_number
         self.warpline = str(build / "bin/warpline")
         self.floor = build / "bench/cupti_floor.so"
         self.folder = Path(tempfile.mkdtemp())

@@ -8,10 +8,7 @@ set_target_properties(warpline_preload PROPERTIES
   VISIBILITY_INLINES_HIDDEN ON
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_compile_definitions(warpline_preload PRIVATE SPDLOG_FMT_EXTERNAL FMT_HEADER_ONLY SPDLOG_NO_TLS)
-target_compile_options(warpline_preload PRIVATE -ffunction-sections -fdata-sections -fno-plt)
-if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  target_compile_options(warpline_preload PRIVATE -mprfchw)
-endif()
+target_compile_options(warpline_preload PRIVATE ${in_process_options} -fno-plt)
 target_link_libraries(warpline_preload PRIVATE warpline_writer cuda_headers spdlog_headers
   ${CMAKE_DL_LIBS})
 target_link_options(warpline_preload PRIVATE -static-libstdc++ -static-libgcc

@@ -71,16 +71,15 @@ class ImageOpener {
     if (live) source_.AddLive(image_.live, *live);
     SetEnding(live && live->head && wlt::HasRecentHeartbeat(*live->head));
 
-    const bool is_tail = header_.keeps_last != 0 && !has_first_segment_;
-    if (is_tail) {
-      process_.is_tail = true;
+    process_.is_tail = header_.keeps_last != 0 && !has_first_segment_;
+    if (process_.is_tail) {
       process_.start_ns = 0;
       process_.AddNote(
           wlt::NoteLevel::kRemark,
           "Only the end of the run is here: --keep-last deleted the earlier events. A fault "
           "may be older than shown, and work that has hung since then is not listed.");
     }
-    source_.Complete(is_tail ? std::nullopt : std::optional<uint64_t>(0), warn_later);
+    source_.Complete(process_.is_tail ? std::nullopt : std::optional<uint64_t>(0), warn_later);
   }
 
  private:
