@@ -15,16 +15,6 @@ constexpr uint64_t kMillisecond = 1'000'000;
 constexpr uint64_t kRestAfterNs = 50 * kMillisecond;
 constexpr uint64_t kRestRetryNs = 2 * kMillisecond;
 
-// A sample lasts this long from its first launch, so one that opens on a waiting program still
-// sees a burst of work. Gaps are random, or they could fall in step with the program.
-constexpr uint64_t kSampleNs = 20 * kMillisecond;
-// Graphs can queue a second's work within that time, and all of it would be slowed.
-constexpr uint64_t kSampleKernels = 4096;
-constexpr uint64_t kSamplePollNs = 4 * kMillisecond;
-constexpr uint64_t kMeanGapNs = 1000 * kMillisecond;
-// The first gaps are shorter, so that a short job has samples from beyond its warm-up.
-constexpr uint32_t kQuickSamples = 3;
-
 bool IsDue(uint64_t at_ns, uint64_t now_ns) { return at_ns != 0 && at_ns <= now_ns; }
 
 }  // namespace
@@ -33,7 +23,7 @@ Gate::Gate(Session& session, const wlt::Settings& settings)
     : session_(session),
       settings_(settings),
       writer_(session.recorder().AttachThread(0)),
-      random_(static_cast<uint32_t>(wlt::NowNs())) {}
+      samples_(static_cast<uint32_t>(wlt::NowNs())) {}
 
 void Gate::Begin() {
   const std::lock_guard lock(mutex_);
@@ -88,10 +78,7 @@ void Gate::OpenLocked() {
   }
   if (settings_.mode == wlt::Mode::kLight) {
     state_.store(State::kCounting, std::memory_order_release);
-    if (wlt::NowNs() < sample_at_ns_ || session_.catalog().any_capture()) {
-      sample_at_ns_ = std::max(sample_at_ns_, wlt::NowNs());
-      return;
-    }
+    if (wlt::NowNs() < samples_.due_at_ns() || session_.catalog().any_capture()) return;
   }
   StartTracing();
 }
@@ -99,7 +86,7 @@ void Gate::OpenLocked() {
 void Gate::CloseLocked() {
   if (state() == State::kClosed) return;
   closed_at_ns_ = wlt::NowNs();
-  if (sample_.start_ns != 0 && sampled_kernels_ != 0) ScheduleSample(closed_at_ns_);
+  if (sample_.start_ns != 0) samples_.End(closed_at_ns_);
   if (tracing()) StopTracing(State::kClosed);
   state_.store(State::kClosed, std::memory_order_release);
   if (capture_.start_ns != 0 && capture_.id == 0) {
@@ -112,8 +99,7 @@ void Gate::CloseLocked() {
 void Gate::StartTracing() {
   rest_at_ns_ = 0;
   if (settings_.mode == wlt::Mode::kLight) {
-    sample_at_ns_ = sample_until_ns_ = 0;
-    sampled_kernels_ = 0;
+    samples_.Begin();
     WriteWindow(sample_, wlt::RangeKind::kSampleWindow);
   }
   session_.timer().Resume();
@@ -146,35 +132,25 @@ uint64_t Gate::Tick(uint64_t now_ns) {
     expired_ = true;
     CloseLocked();
   }
-  if (state() == State::kCounting && IsDue(sample_at_ns_, now_ns) && may_start) StartTracing();
+  if (state() == State::kCounting && samples_.due_at_ns() <= now_ns && may_start) StartTracing();
   uint64_t next_ns = sample_.start_ns != 0 ? TickSample(now_ns) : kNever;
   if (IsDue(rest_at_ns_, now_ns)) rest_at_ns_ = session_.timer().Rest() ? 0 : now_ns + kRestRetryNs;
-  for (const uint64_t at_ns : {open_at_ns_, expire_at_ns_, rest_at_ns_, sample_at_ns_}) {
+  for (const uint64_t at_ns : {open_at_ns_, expire_at_ns_, rest_at_ns_, samples_.due_at_ns()}) {
     if (at_ns > now_ns) next_ns = std::min(next_ns, at_ns);
   }
   return next_ns;
 }
 
 void Gate::CountSampled(uint64_t kernels) {
-  kernels = std::max<uint64_t>(kernels, 1);  // A graph may hold only copies.
-  const uint64_t before = sampled_kernels_.fetch_add(kernels, std::memory_order_relaxed);
-  if (before < kSampleKernels && before + kernels >= kSampleKernels) session_.Wake();
+  if (samples_.Count(kernels)) session_.Wake();
 }
 
 uint64_t Gate::TickSample(uint64_t now_ns) {
-  if (sampled_kernels_ == 0) return now_ns + kSamplePollNs;
-  if (sample_until_ns_ == 0) sample_until_ns_ = now_ns + kSampleNs;
-  if (now_ns < sample_until_ns_ && sampled_kernels_ < kSampleKernels) return sample_until_ns_;
-
+  if (const uint64_t left_ns = samples_.Remaining(now_ns)) return now_ns + left_ns;
   StopTracing(State::kCounting);
   rest_at_ns_ = now_ns;
-  ScheduleSample(now_ns);
+  samples_.End(now_ns);
   return kNever;
-}
-
-void Gate::ScheduleSample(uint64_t now_ns) {
-  const uint64_t mean_ns = kMeanGapNs >> (kQuickSamples - std::min(++samples_, kQuickSamples));
-  sample_at_ns_ = now_ns + std::uniform_int_distribution(mean_ns / 2, mean_ns * 3 / 2)(random_);
 }
 
 void Gate::WriteWindow(wlt::Range& window, wlt::RangeKind kind) {

@@ -1,12 +1,12 @@
 // Decides when recording is on: from the start, cudaProfilerStart and Stop, an NVTX range,
-// --delay, --duration and `warpline control`; and in light mode, when to take a sample.
+// --delay, --duration and `warpline control`; and in light mode, it takes the samples.
 #pragma once
 
 #include <atomic>
 #include <cstdint>
 #include <mutex>
-#include <random>
 
+#include "preload/sample_schedule.h"
 #include "writer/recorder.h"
 #include "writer/settings.h"
 
@@ -56,7 +56,6 @@ class Gate {
   void StartTracing();
   void StopTracing(State next);
   uint64_t TickSample(uint64_t now_ns);
-  void ScheduleSample(uint64_t now_ns);
   void WriteWindow(wlt::Range& window, wlt::RangeKind kind);
   void EndWindow(wlt::Range& window);
 
@@ -67,12 +66,12 @@ class Gate {
   std::atomic<bool> stopping_ = false;
   std::atomic<uint64_t> first_opened_at_ns_ = 0;
   std::atomic<uint64_t> closed_at_ns_ = 0;
-  std::atomic<uint64_t> sampled_kernels_ = 0;
 
   std::mutex mutex_;
   wlt::ThreadWriter* writer_;
   wlt::Range capture_ = {};
   wlt::Range sample_ = {};
+  SampleSchedule samples_;
   bool expired_ = false;
   bool shut_ = false;
   uint64_t ranges_from_ns_ = 0;  // --delay holds off --capture-range.
@@ -80,10 +79,6 @@ class Gate {
   uint64_t open_at_ns_ = 0;
   uint64_t expire_at_ns_ = 0;
   uint64_t rest_at_ns_ = 0;
-  uint64_t sample_at_ns_ = 0;
-  uint64_t sample_until_ns_ = 0;
-  uint32_t samples_ = 0;
-  std::minstd_rand random_;
 };
 
 }  // namespace warpline::preload

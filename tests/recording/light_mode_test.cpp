@@ -23,6 +23,13 @@ Counts Counted(const Recorded& run) {
   return counts;
 }
 
+void ExpectWholeGraphs(const Recorded& run, int graph_nodes) {
+  std::map<uint32_t, int> nodes_of_launch;
+  for (const Work& work : run.work) ++nodes_of_launch[work.correlation];
+  EXPECT_FALSE(nodes_of_launch.empty());
+  for (const auto& [launch, nodes] : nodes_of_launch) EXPECT_EQ(nodes, graph_nodes) << launch;
+}
+
 TEST_F(LightMode, CountsAreExactAndTimesAreSampled) {
   const Recorded run = RecordLight(
       Script({"repeat 1000 4", "launch small 30 2", "launch large 10 40", "sync", "sleep 1"}));
@@ -47,20 +54,11 @@ TEST_F(LightMode, SamplesBeginAndEndWhileThreadsLaunch) {
   EXPECT_EQ(run.account.missing, Words{});
 }
 
-TEST_F(LightMode, ALargeGraphFillsASampleAtOnce) {
+TEST_F(LightMode, AGraphLargerThanASampleIsTimedWhole) {
   const Recorded run = RecordLight(Script(
-      {"stream", "capture 1", "launch node 4096 0", "repeat 120 3", "replay", "sync", "sleep 8"}));
-  EXPECT_EQ(Counted(run), (Counts{{"node", 120 * 4096}}));
-  // The last may be cut short by the exit, and any one may be stretched by a busy machine.
-  std::vector<Range> samples = run.RangesOf(RangeKind::kSampleWindow);
-  ASSERT_GE(samples.size(), 2);
-  samples.pop_back();
-  EXPECT_TRUE(std::ranges::any_of(samples, [&](const Range& sample) {
-    return std::ranges::count_if(run.calls, [&](const Call& call) {
-             return run.Name(call.function).ends_with("GraphLaunch") &&
-                    call.start_ns >= sample.start_ns && call.start_ns < sample.end_ns;
-           }) == 1;
-  }));
+      {"stream", "capture 1", "launch node 5000 0", "repeat 40 3", "replay", "sync", "sleep 8"}));
+  EXPECT_EQ(Counted(run), (Counts{{"node", 40 * 5000}}));
+  ExpectWholeGraphs(run, 5000);
 }
 
 TEST_F(LightMode, ReplaysAfterASampleLeaveItsTimesAlone) {
@@ -74,10 +72,7 @@ TEST_F(LightMode, ReplaysAfterASampleLeaveItsTimesAlone) {
 TEST_F(LightMode, GraphNodesAreRecordedOnlyInSamples) {
   const Recorded run = RecordLight(Script(
       {"stream", "capture 1", "launch node 10", "repeat 300 3", "replay", "sync", "sleep 1"}));
-  std::map<uint32_t, int> nodes_of_launch;
-  for (const Work& work : run.work) ++nodes_of_launch[work.correlation];
-  ASSERT_FALSE(nodes_of_launch.empty());
-  for (const auto& [launch, nodes] : nodes_of_launch) EXPECT_EQ(nodes, 10) << launch;
+  ExpectWholeGraphs(run, 10);
 }
 
 TEST_F(LightMode, AGraphMadeBetweenSamplesIsNotTakenForAnEarlierLaunch) {
