@@ -23,11 +23,15 @@ Counts Counted(const Recorded& run) {
   return counts;
 }
 
+// A replay that was under way when its sample began has no call, and may lack its first nodes.
 void ExpectWholeGraphs(const Recorded& run, int graph_nodes) {
   std::map<uint32_t, int> nodes_of_launch;
   for (const Work& work : run.work) ++nodes_of_launch[work.correlation];
   EXPECT_FALSE(nodes_of_launch.empty());
-  for (const auto& [launch, nodes] : nodes_of_launch) EXPECT_EQ(nodes, graph_nodes) << launch;
+  for (const auto& [launch, nodes] : nodes_of_launch) {
+    const bool has_call = std::ranges::count(run.calls, launch, &Call::correlation) != 0;
+    EXPECT_TRUE(has_call ? nodes == graph_nodes : nodes <= graph_nodes) << launch << ": " << nodes;
+  }
 }
 
 TEST_F(LightMode, CountsAreExactAndTimesAreSampled) {
