@@ -112,7 +112,7 @@ std::unique_ptr<Recorder> Recorder::Open(const RecorderOptions& options, std::st
     }
     Stage& stage = state.recording.stage();
     state.fact_writer = std::make_unique<ThreadWriter>(stage, 0, WriterClass::kFacts);
-    state.closed_stage.emplace(stage.live(), state.wake, 0).Close();
+    state.closed_stage.emplace(stage.live(), state.wake, 0, 0).Close();
     state.idle_writer = std::make_unique<ThreadWriter>(*state.closed_stage, 0, WriterClass::kFacts);
     return recorder;
   } catch (const std::exception&) {

@@ -24,7 +24,8 @@ struct RecorderOptions {
   uint64_t max_bytes = 0;  // Recording stops at this size. 0 is no limit, here and below.
   uint64_t keep_last_bytes = 0;
   uint64_t keep_last_ns = 0;
-  bool allow_mapping = true;  // Off forces timed writes, as on a network file system.
+  uint64_t patience_ns = 1'000'000'000;  // How long a patient writer waits for room.
+  bool allow_mapping = true;             // Off forces timed writes, as on a network file system.
   // These two go into the first bytes written, so that no other rank takes the files for foreign.
   std::string job;
   std::optional<uint32_t> rank;

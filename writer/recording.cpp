@@ -72,7 +72,8 @@ void Recording::CreateFiles() {
   header_.kind = FileKind::kLive;
   mapping_.Create(path_stem + kLiveSuffix, Signed(header_), options_.allow_mapping);
   const uint64_t budget_blocks = segments_.ChunkBudget() * kLeastShrinkage / kBlockBytes;
-  stage_.emplace(mapping_.live(), wake_, std::clamp<uint64_t>(budget_blocks, 4, kBlocksPerSeal));
+  stage_.emplace(mapping_.live(), wake_, std::clamp<uint64_t>(budget_blocks, 4, kBlocksPerSeal),
+                 options_.patience_ns);
   sealed_ns_ = NowNs();
   if (mapping_.is_mapped()) return;
   const uint64_t level[] = {static_cast<uint64_t>(NoteLevel::kRemark)};

@@ -10,7 +10,6 @@ namespace {
 
 constexpr size_t kPageBytes = 4096;
 constexpr uint64_t kReadyBlocks = 256;
-constexpr uint64_t kPatienceNs = kSecond;
 
 // How many free blocks a writer leaves to others: a burst of GPU records must not crowd out the
 // program's calls, nor calls the facts.
@@ -32,7 +31,7 @@ std::optional<uint32_t> Stage::TakeBlock(uint32_t thread, WriterClass writer_cla
   std::optional<uint32_t> index = TryTake(writer_class);
   if (!index && !starved_.exchange(true)) wake_.Raise();
   if (!index && writer_class == WriterClass::kPatient && !patience_spent_) {
-    const uint64_t deadline_ns = NowNs() + kPatienceNs;
+    const uint64_t deadline_ns = NowNs() + patience_ns_;
     for (uint32_t seen = room_.value(); !(index = TryTake(writer_class)); seen = room_.value()) {
       if (closed()) break;
       if (NowNs() > deadline_ns) {

@@ -45,8 +45,8 @@ class Stage {
   };
 
   // `wake` is raised when `blocks_per_seal` blocks are full.
-  Stage(LiveFile& live, SignalWord& wake, uint32_t blocks_per_seal)
-      : live_(live), wake_(wake), blocks_per_seal_(blocks_per_seal) {}
+  Stage(LiveFile& live, SignalWord& wake, uint32_t blocks_per_seal, uint64_t patience_ns)
+      : live_(live), wake_(wake), blocks_per_seal_(blocks_per_seal), patience_ns_(patience_ns) {}
 
   LiveFile& live() { return live_; }
   bool closed() const { return closed_.load(std::memory_order_acquire); }
@@ -81,6 +81,7 @@ class Stage {
   LiveFile& live_;
   SignalWord& wake_;
   const uint32_t blocks_per_seal_;
+  const uint64_t patience_ns_;
   std::atomic<bool> closed_ = false;
 
   // A ring of free blocks, filled by the recorder's thread alone.

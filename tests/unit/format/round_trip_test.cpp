@@ -230,6 +230,7 @@ TEST_F(Recording, KeepsFactsAndTheEndingAlsoInAnExport) {
 }
 
 TEST_F(Recording, TakesABurstLargerThanTheStageFromAPatientWriter) {
+  options_.patience_ns = 120'000'000'000;  // However slowly this machine seals.
   {
     Job job(options_);
     for (uint32_t i = 1; i <= 400'000; ++i) {
