@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include <algorithm>
+#include <array>
 #include <bit>
 #include <cerrno>
 #include <chrono>
@@ -74,8 +74,11 @@ bool LiveSnapshot::TryRead(const InputFile& file) {
   }
   if (head->is_mapped == 0) return true;
   if (file.size() < sizeof(LiveFile)) problem = kDamaged;
+  // In this order, the call behind any GPU record that is seen is seen too: in a slot or a block.
+  Blocks blocks = FindBlocks(file, true);
   ReadSlots(file);
-  ReadBlocks(file);
+  blocks.merge(FindBlocks(file, false));
+  ReadBlocks(file, blocks);
   // Blocks are reused only after the count of chunks has moved on.
   const auto after = file.ReadStruct<LiveHead>(0);
   if (!after || after->sealed_chunks != head->sealed_chunks) return false;
@@ -97,32 +100,34 @@ void LiveSnapshot::ReadSlots(const InputFile& file) {
   }
 }
 
-void LiveSnapshot::ReadBlocks(const InputFile& file) {
+LiveSnapshot::Blocks LiveSnapshot::FindBlocks(const InputFile& file, bool patient) {
   // In a block whose serial number is the same at three looks, the second saw no reset half done.
   std::array<std::vector<BlockState>, 3> looks;
   for (auto& look : looks) {
     look = ReadArray<BlockState>(file, offsetof(LiveFile, states), wlt::kBlockCount);
   }
-  const std::vector<BlockState>& states = looks[1];
-  std::vector<size_t> order;
-  for (size_t i = 0; i < states.size(); ++i) {
-    const uint64_t serial = states[i].serial;
-    if (serial != 0 && serial == looks[0][i].serial && serial == looks[2][i].serial) {
-      order.push_back(i);
+  Blocks blocks;
+  for (size_t i = 0; i < wlt::kBlockCount; ++i) {
+    const BlockState& state = looks[1][i];
+    if (state.serial != 0 && (state.is_patient != 0) == patient &&
+        state.serial == looks[0][i].serial && state.serial == looks[2][i].serial) {
+      blocks.emplace(state.serial, Block{state, offsetof(LiveFile, blocks) + i * wlt::kBlockBytes});
     }
   }
-  std::ranges::sort(order, {}, [&](size_t i) { return states[i].serial; });
-  for (const size_t i : order) {
-    const uint32_t start = states[i].sealed[head->sealed_chunks % 2];
-    const uint32_t end = states[i].committed;
+  return blocks;
+}
+
+void LiveSnapshot::ReadBlocks(const InputFile& file, const Blocks& blocks) {
+  for (const auto& [serial, block] : blocks) {
+    const uint32_t start = block.state.sealed[head->sealed_chunks % 2];
+    const uint32_t end = block.state.committed;
     if (start == end) continue;
-    const uint64_t offset = offsetof(LiveFile, blocks) + i * wlt::kBlockBytes + start;
     if (start > end || end > wlt::kBlockBytes ||
-        !file.Read(offset, end - start, storage_.emplace_back())) {
+        !file.Read(block.offset + start, end - start, storage_.emplace_back())) {
       problem = kDamaged;
       continue;
     }
-    unsealed.runs.push_back({states[i].thread, storage_.back()});
+    unsealed.runs.push_back({block.state.thread, storage_.back()});
   }
 }
 

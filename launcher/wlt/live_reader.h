@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -28,9 +29,16 @@ class LiveSnapshot {
   std::string problem;  // A phrase to follow the file's name.
 
  private:
+  struct Block {
+    wlt::BlockState state;
+    uint64_t offset;
+  };
+  using Blocks = std::multimap<uint64_t, Block>;  // By serial, which damage may repeat.
+
+  static Blocks FindBlocks(const InputFile& file, bool patient);
   bool TryRead(const InputFile& file);
   void ReadSlots(const InputFile& file);
-  void ReadBlocks(const InputFile& file);
+  void ReadBlocks(const InputFile& file, const Blocks& blocks);
   void ReadNames(const InputFile& file, uint64_t bytes);
 
   std::deque<std::string> storage_;

@@ -127,6 +127,15 @@ TEST_F(Endings, ABusyJobCanBeReadAtAnyMoment) {
   Reap(pid);
 }
 
+TEST_F(Endings, WorkReadFromARunningJobComesWithItsLaunch) {
+  Job job(options_);
+  job.Launch();
+  Disk::while_reading = [&] { job.Launch(); };
+  const Contents read(folder_);
+  ExpectEachLaunchOnce(read);
+  EXPECT_GT(read.account.launches, 1U);
+}
+
 TEST_F(Endings, AHangShowsWhileRunningAndAfterAKill) {
   const pid_t pid = SpawnHungJob();
   const Contents running(folder_);

@@ -27,6 +27,21 @@ extern "C" ssize_t pwrite(int descriptor, const void* bytes, size_t count, off_t
   return written;
 }
 
+extern "C" ssize_t pread(int descriptor, void* bytes, size_t count, off_t offset) {
+  constexpr size_t kPieceBytes = 64;
+  constexpr size_t kPieces = 32;
+  auto* const target = static_cast<char*>(bytes);
+  size_t done = 0;
+  while (Disk::while_reading && done + kPieceBytes < std::min(count, kPieces * kPieceBytes) &&
+         syscall(SYS_pread64, descriptor, target + done, kPieceBytes, offset + done) ==
+             kPieceBytes) {
+    done += kPieceBytes;
+    Disk::while_reading();
+  }
+  const ssize_t rest = syscall(SYS_pread64, descriptor, target + done, count - done, offset + done);
+  return rest < 0 ? rest : rest + static_cast<ssize_t>(done);
+}
+
 namespace warpline::test {
 namespace {
 
@@ -175,6 +190,7 @@ TraceTest::TraceTest() { stop_messages_ = 0; }
 TraceTest::~TraceTest() {
   Disk::is_full = false;
   Disk::is_stalled = false;
+  Disk::while_reading = nullptr;
 }
 
 }  // namespace warpline::test
