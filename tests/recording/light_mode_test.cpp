@@ -23,15 +23,17 @@ Counts Counted(const Recorded& run) {
   return counts;
 }
 
-// A replay that was under way when its sample began has no call, and may lack its first nodes.
+// The first sample opens before any replay. Each later one may open in the midst of one.
 void ExpectWholeGraphs(const Recorded& run, int graph_nodes) {
   std::map<uint32_t, int> nodes_of_launch;
   for (const Work& work : run.work) ++nodes_of_launch[work.correlation];
   EXPECT_FALSE(nodes_of_launch.empty());
+  size_t partial_replays = 0;
   for (const auto& [launch, nodes] : nodes_of_launch) {
-    const bool has_call = std::ranges::count(run.calls, launch, &Call::correlation) != 0;
-    EXPECT_TRUE(has_call ? nodes == graph_nodes : nodes <= graph_nodes) << launch << ": " << nodes;
+    EXPECT_LE(nodes, graph_nodes) << launch;
+    if (nodes < graph_nodes) ++partial_replays;
   }
+  EXPECT_LT(partial_replays, run.RangesOf(RangeKind::kSampleWindow).size());
 }
 
 TEST_F(LightMode, CountsAreExactAndTimesAreSampled) {
