@@ -14,6 +14,11 @@ constexpr uint64_t kMaxPollGapNs = 5'000'000;
 
 bool IsFailure(int result) { return result != 0 && result != static_cast<int>(wlt::kNotReady); }
 
+bool QueuesWork(wlt::CallKind kind) {
+  using enum wlt::CallKind;
+  return kind == kKernelLaunch || kind == kGraphLaunch || kind == kCopy || kind == kMemset;
+}
+
 }  // namespace
 
 Keep CallLog::KeepFor(bool runtime, wlt::CallKind kind) const {
@@ -48,6 +53,7 @@ void CallLog::Open(ThreadState& thread, Frame& frame, Function& function, const 
   const bool ends_polls = kind != wlt::CallKind::kPoll && kind != wlt::CallKind::kOther;
   if (thread.calls.polls.function != 0 && ends_polls) WritePolls(thread);
 
+  if (QueuesWork(kind)) thread.queues_work.store(true, kRelaxed);
   frame = {.owner = owner, .function = &function, .gate_epoch = session_.gate().epoch()};
   frame.call.function = function.name.load(kRelaxed);
   frame.call.start_ns = wlt::NowNs();
@@ -64,12 +70,13 @@ void CallLog::Close(ThreadState& thread, Frame& frame, int result) {
   const Keep keep = frame.function->keep.load(kRelaxed);
   const bool failed = IsFailure(result);
   const bool outermost = &frame == &thread.calls.frame;
+  if (outermost) thread.queues_work.store(false, std::memory_order_release);
   wlt::ThreadWriter& writer = thread.WriterFor(session_.recorder());
 
   // At exit each copy of the runtime tidies up after a driver that has already gone.
   const bool too_late = result == CUDA_ERROR_DEINITIALIZED && session_.finished();
   if (too_late || keep == Keep::kNone || (keep == Keep::kFailures && !failed) ||
-      IsOutsideWindow(thread, call.correlation)) {
+      IsOutsideWindow(thread, frame)) {
     if (outermost && thread.calls.polls.function == 0) writer.ClearCurrent();
   } else {
     call.end_ns = wlt::NowNs();
@@ -90,9 +97,12 @@ void CallLog::Close(ThreadState& thread, Frame& frame, int result) {
 
 // Recording started or stopped around the call, and its GPU work fell on the other side. A driver
 // call has the id of the runtime call around it, which may have begun before the start.
-bool CallLog::IsOutsideWindow(ThreadState& thread, uint32_t correlation) const {
+bool CallLog::IsOutsideWindow(ThreadState& thread, const Frame& frame) const {
   const uint32_t epoch = session_.gate().epoch();
-  if (epoch == thread.calls.admitted_epoch || correlation == 0) return false;
+  if (epoch == thread.calls.admitted_epoch) return false;
+  const uint32_t correlation = frame.call.correlation;
+  // The gate may have closed between the hook's look at it and the opening of the frame.
+  if (correlation == 0) return frame.gate_epoch % 2 == 0;
   if (session_.gate().is_stopping() || !session_.timer().Admits(correlation)) return true;
   // A thread's ids only grow, so its later calls are inside too.
   if (epoch % 2 == 1) thread.calls.admitted_epoch = epoch;

@@ -51,7 +51,7 @@ class CallLog {
  private:
   [[gnu::cold]] void Decide(Function& function);
   [[gnu::noinline]] void FoldPoll(ThreadState& thread, const wlt::Call& call);
-  bool IsOutsideWindow(ThreadState& thread, uint32_t correlation) const;
+  bool IsOutsideWindow(ThreadState& thread, const Frame& frame) const;
 
   Session& session_;
   wlt::ApiTrace api_trace_;

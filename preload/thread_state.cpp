@@ -29,6 +29,7 @@ void OnThreadExit(void* pointer) {
     }
     thread.writer = nullptr;
     thread.calls = {};
+    thread.queues_work = false;
     thread.tail.Follow(nullptr);
     thread.cache = {};
     thread.ranges = {};
@@ -81,6 +82,14 @@ bool OtherThreadCalledSince(uint64_t time_ns) {
   const std::lock_guard lock(registry_mutex);
   for (const ThreadState* thread = all_states; thread != nullptr; thread = thread->next) {
     if (thread != tls.state && thread->last_call_ns >= time_ns) return true;
+  }
+  return false;
+}
+
+bool AnyThreadQueuesWork() {
+  const std::lock_guard lock(registry_mutex);
+  for (const ThreadState* thread = all_states; thread != nullptr; thread = thread->next) {
+    if (thread->queues_work) return true;
   }
   return false;
 }

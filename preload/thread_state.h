@@ -22,6 +22,7 @@ struct ThreadState {
   wlt::ThreadWriter* writer = nullptr;  // Null until the thread records something.
   ThreadCalls calls;
   std::atomic<uint64_t> last_call_ns = 0;
+  std::atomic<bool> queues_work = false;  // Its open call is a launch, a copy or a memset.
   BufferTail tail;
   CatalogCache cache;
   ThreadRanges ranges;
@@ -43,6 +44,7 @@ inline ThreadState& ThisThread() { return tls.state != nullptr ? *tls.state : Cr
 uint32_t ThreadIdOf(uint32_t pthread_bits);
 
 bool OtherThreadCalledSince(uint64_t time_ns);
+bool AnyThreadQueuesWork();
 
 // For a forked child, in which only the calling thread lives on.
 void ResetThreadsAfterFork();

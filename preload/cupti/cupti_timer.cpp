@@ -5,14 +5,15 @@
 
 #include "preload/driver.h"
 #include "preload/session.h"
+#include "preload/thread_state.h"
 #include "writer/cuda_libraries.h"
 
 namespace warpline::preload {
 namespace {
 
 constexpr uint64_t kTrimIntervalNs = 2'000'000'000;
-// Behind a kernel that never ends, a graph would keep CUPTI on for good.
-constexpr uint64_t kGraphPatienceNs = 10'000'000'000;
+// Behind a kernel that never ends, a graph or a blocked launch would keep CUPTI on for good.
+constexpr uint64_t kRestPatienceNs = 10'000'000'000;
 
 CUptiResult ConfigureUnifiedMemory(const CuptiLibrary& cupti) {
   std::vector<CUpti_ActivityUnifiedMemoryCounterConfig> counters;
@@ -110,9 +111,10 @@ void CuptiTimer::Pause() {
 bool CuptiTimer::Rest() {
   callbacks_.Deactivate();
   if (!kinds_on_) return true;
-  if (AwaitsGraphTimes()) {
+  // A launch that waits for room in its stream may not have its record yet.
+  if (AnyThreadQueuesWork() || AwaitsGraphTimes()) {
     if (awaiting_since_ns_ == 0) awaiting_since_ns_ = wlt::NowNs();
-    if (wlt::NowNs() - awaiting_since_ns_ < kGraphPatienceNs) return false;
+    if (wlt::NowNs() - awaiting_since_ns_ < kRestPatienceNs) return false;
   } else {
     awaiting_since_ns_ = 0;
   }
@@ -142,7 +144,6 @@ bool CuptiTimer::AwaitsGraphTimes() {
     const uint32_t launch = GraphLaunchOf(record, kind);
     return launch != 0 && Admits(launch);
   };
-  if (graph_launches_under_way_ != 0) return true;
   if (!hub_.AnyUnfinished(is_awaited)) return false;
   Collect();
   return hub_.AnyUnfinished(is_awaited);

@@ -30,9 +30,6 @@ class CuptiTimer : public GpuTimer {
   RecordDecoder& decoder() { return decoder_; }
 
   void OnGraphInstantiated();
-  // Around a hooked graph launch, whose records may be long in coming.
-  void BeginGraphLaunch() { ++graph_launches_under_way_; }
-  void EndGraphLaunch() { --graph_launches_under_way_; }
 
   void Resume() override;
   void Pause() override;
@@ -62,7 +59,6 @@ class CuptiTimer : public GpuTimer {
   std::atomic<bool> has_graphs_ = false;
   uint64_t trim_at_ns_ = 0;
   uint64_t awaiting_since_ns_ = 0;
-  std::atomic<int> graph_launches_under_way_ = 0;
   CorrelationGaps gaps_;
 };
 

@@ -154,10 +154,7 @@ int RecordCall(Session& session, Hook& hook, Call&& call) {
       ticket = events->Begin(thread, stream);
     }
   });
-  CuptiTimer* const graph_timer = hook.role == Role::kGraph ? session.cupti_timer() : nullptr;
-  if (graph_timer != nullptr) graph_timer->BeginGraphLaunch();
   const int result = ForwardOnce(real, arguments);
-  if (graph_timer != nullptr) graph_timer->EndGraphLaunch();
   Guarded([&] {
     ThreadState& thread = ThisThread();
     Frame& open = thread.calls.frame;

@@ -45,6 +45,18 @@ TEST_P(Windows, AGraphKeepsItsTimeThoughItIsReplayedAfterTheStop) {
   EXPECT_NEAR(static_cast<double>(run.work[0].duration_ns()), 250e6, 100e6);
 }
 
+TEST_P(Windows, ALaunchThatIsBlockedAcrossTheStopIsNotPartedFromItsKernel) {
+  // The stream's queue is full until `long` ends.
+  const Words blocked = {"spawn 3", "stream", "launch long 1 600000", "launch behind 1100"};
+  for (const char* program : {"script", "script_static"}) {
+    const Recorded run = Record(Timed(Words{Program(program), "init", "start"} + blocked +
+                                          Words{"sleep 250", "stop", "join", "sync"},
+                                      kStartOff));
+    EXPECT_LE(run.account.launches, run.account.kernels) << program;
+    EXPECT_EQ(run.account.untimed_kernels, 0) << program;
+  }
+}
+
 TEST_P(Windows, MemsetsInALongPauseAreLeftOut) {
   const Recorded run = Record(
       Timed(Script({"repeat 3 6", "start", "memset 64", "stop", "sleep 100", "memset 8", "sync"}),
