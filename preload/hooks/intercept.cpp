@@ -312,7 +312,9 @@ int WatchGetter(Session& session, Hook& hook, Entry real, const Arguments& argum
     if (state != Gate::State::kTracing) return Forward(real, arguments);
     return TraceCall(*session, hook, real, arguments);
   }
-  if (state == Gate::State::kTracing) {
+  // The runtime's call around this one may have begun before the window closed.
+  if (state == Gate::State::kTracing ||
+      (tls.state != nullptr && tls.state->queues_work.load(std::memory_order_relaxed))) {
     if (hook.role == Role::kKernel && session->cupti_timer() != nullptr) [[likely]] {
       return TraceKernel(*session, hook, real, arguments, site);
     }

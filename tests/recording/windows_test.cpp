@@ -95,6 +95,18 @@ TEST_P(Windows, OpenAndCloseWhileOtherThreadsLaunch) {
   }
 }
 
+TEST_P(Windows, NoStopPartsAnotherThreadsLaunchFromItsKernel) {
+  const Words launcher = {"spawn 2", "stream", "launch beside 30000 0"};
+  const Words switcher = {"repeat 300 3", "start", "sleep 1", "stop"};
+  const Recorded run =
+      Record(Timed(Script(Words{"init"} + launcher + switcher + Words{"join", "sync"}), kStartOff));
+  const auto lacks_kernel = [](const Call& call) {
+    return call.kind == CallKind::kKernelLaunch && (call.kernel == 0 || call.correlation == 0);
+  };
+  EXPECT_EQ(std::ranges::count_if(run.calls, lacks_kernel), 0);
+  EXPECT_EQ(run.account.untimed_kernels, 0);
+}
+
 TEST_P(Windows, RepeatedStartsAndStopsChangeNothing) {
   const Recorded run =
       Record(Timed(Script({"stop", "start", "launch inside", "start", "launch inside", "stop",
