@@ -142,8 +142,8 @@ std::string BreakdownJson(const Breakdown& breakdown) {
 
 std::string BreakdownRemarks(const Breakdown& breakdown, const Trace& trace) {
   if (std::ranges::any_of(trace.sources, [](auto& s) { return s->process().is_light(); })) {
-    return "In light mode this covers only the sampled work, and copies and memsets may have no "
-           "label. Record with --mode full for all.\n";
+    return "In light mode this covers only the sampled work, and copies, memsets and graph nodes "
+           "may have no label. Record with --mode full for all.\n";
   }
   return breakdown.groups.empty() && !breakdown.all.empty() ? WordingOf(breakdown).if_empty : "";
 }
