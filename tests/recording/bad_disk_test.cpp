@@ -1,4 +1,7 @@
 // Whatever happens to the output, the job goes on and what was written opens.
+#include <unistd.h>
+
+#include <cerrno>
 #include <csignal>
 
 #include "tests/recording/recording.h"
@@ -81,7 +84,12 @@ TEST_F(BadDisk, ARemovedFolder) {
 TEST_F(BadDisk, TruncatedFilesRaiseNoSigbus) {
   ExpectOneMessage(RunHarmed([&] {
     for (const auto& file : std::filesystem::directory_iterator(trace_)) {
-      if (file.is_regular_file()) std::filesystem::resize_file(file, 0);
+      if (!file.is_regular_file()) continue;
+      std::error_code error;
+      std::filesystem::resize_file(file, 0, error);
+      // The mapped file is read-only, which stops everyone but root.
+      const bool refused = file.path().extension() == ".live" && geteuid() != 0;
+      EXPECT_EQ(error.value(), refused ? EACCES : 0) << file.path();
     }
   }));
 }
