@@ -14,11 +14,6 @@ constexpr uint64_t kMaxPollGapNs = 5'000'000;
 
 bool IsFailure(int result) { return result != 0 && result != static_cast<int>(wlt::kNotReady); }
 
-bool QueuesWork(wlt::CallKind kind) {
-  using enum wlt::CallKind;
-  return kind == kKernelLaunch || kind == kGraphLaunch || kind == kCopy || kind == kMemset;
-}
-
 }  // namespace
 
 Keep CallLog::KeepFor(bool runtime, wlt::CallKind kind) const {
@@ -53,7 +48,7 @@ void CallLog::Open(ThreadState& thread, Frame& frame, Function& function, const 
   const bool ends_polls = kind != wlt::CallKind::kPoll && kind != wlt::CallKind::kOther;
   if (thread.calls.polls.function != 0 && ends_polls) WritePolls(thread);
 
-  if (QueuesWork(kind)) thread.queues_work.store(true, kRelaxed);
+  if (wlt::QueuesWork(kind)) thread.queues_work.store(true, kRelaxed);
   frame = {.owner = owner, .function = &function, .gate_epoch = session_.gate().epoch()};
   frame.call.function = function.name.load(kRelaxed);
   frame.call.start_ns = wlt::NowNs();

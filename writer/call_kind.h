@@ -19,6 +19,14 @@ enum class CallKind : uint8_t {
   kSetup,  // Makes or destroys contexts, modules, streams and graphs; starts or stops profiling.
 };
 
+inline bool IsLaunch(CallKind kind) {
+  return kind == CallKind::kKernelLaunch || kind == CallKind::kGraphLaunch;
+}
+
+inline bool QueuesWork(CallKind kind) {
+  return IsLaunch(kind) || kind == CallKind::kCopy || kind == CallKind::kMemset;
+}
+
 // "cuMemcpyHtoD_v2_ptds" and "__cudaLaunchKernel_v13000" become "cuMemcpyHtoD" and
 // "cudaLaunchKernel".
 std::string_view PlainCallName(std::string_view name);

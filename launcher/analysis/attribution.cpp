@@ -32,10 +32,7 @@ Ranges SortedRanges(const Batch& batch, const RangeSweep::Filter& wanted) {
 std::vector<Call*> SortedLaunches(Batch& batch) {
   std::vector<Call*> calls;
   for (Call& call : batch.calls) {
-    if (call.kind == CallKind::kKernelLaunch || call.kind == CallKind::kGraphLaunch ||
-        call.kind == CallKind::kCopy || call.kind == CallKind::kMemset) {
-      calls.push_back(&call);
-    }
+    if (wlt::QueuesWork(call.kind)) calls.push_back(&call);
   }
   std::ranges::stable_sort(calls, {}, &Call::start_ns);
   return calls;

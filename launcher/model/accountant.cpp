@@ -49,8 +49,7 @@ void Accountant::AddCalls(const Batch& batch) {
   for (const Call& call : batch.calls) {
     if (call.result != 0 || call.unfinished || call.kind == CallKind::kWait) [[unlikely]] {
       AddRareCall(call);
-    } else if ((call.kind == CallKind::kKernelLaunch || call.kind == CallKind::kGraphLaunch) &&
-               !call.nested) {
+    } else if (wlt::IsLaunch(call.kind) && !call.nested) {
       ++launches;
       if (call.captured) ++account_.captured_launches;
     }

@@ -11,8 +11,7 @@ constexpr size_t kComparedBytes = 244;
 bool IsSpan(const Range& range) { return range.is_nvtx() && range.kind != RangeKind::kMark; }
 
 bool MayStartWork(const Call& call) {
-  return call.kind >= CallKind::kKernelLaunch && call.kind <= CallKind::kMemset && !call.captured &&
-         !call.nested;
+  return wlt::QueuesWork(call.kind) && !call.captured && !call.nested;
 }
 
 }  // namespace

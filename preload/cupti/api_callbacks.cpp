@@ -59,10 +59,6 @@ bool ReturnsStatus(std::string_view name) {
          name != "cudaCreateChannelDesc";
 }
 
-bool IsLaunch(wlt::CallKind kind) {
-  return kind == wlt::CallKind::kKernelLaunch || kind == wlt::CallKind::kGraphLaunch;
-}
-
 }  // namespace
 
 template <typename Visit>
@@ -190,7 +186,7 @@ void ApiCallbacks::Exit(ThreadState& thread, CallbackSlot& slot, const CUpti_Cal
   const int result = ResultOf(data);
   Frame& frame = thread.calls.frame;
   if (frame.driver_slot == &slot && frame.owner != nullptr && !tls.in_driver_hook &&
-      IsLaunch(slot.kind) && result == 0) {
+      wlt::IsLaunch(slot.kind) && result == 0) {
     DescribeUnhookedLaunch(thread, slot, data);
   }
   for (Frame* open : {&thread.calls.nested, &frame}) {
