@@ -90,6 +90,38 @@ TEST_F(Damage, BytesMissingOrAddedInTheMiddle) {
   ExpectSurvivors(std::string(bytes_).insert(at, 200'000, 'x'), KernelsOutside(at, at + 1));
 }
 
+TEST_F(Damage, ChunksDecodedAheadKeepTheirOrderAndNamesAroundALostOne) {
+  constexpr uint32_t kLarge = 12'000;  // Enough events to get a thread.
+  constexpr uint32_t kKernels = 8 * kLarge;
+  std::filesystem::remove_all(folder_);
+  options_.patience_ns = 120'000'000'000;
+  {
+    Job job(options_);
+    for (uint32_t i = 0; i < kKernels; ++i) {
+      const WorkShape shape{.name = job.recorder->Intern(std::to_string(i / kLarge))};
+      job.gpu->Append(wlt::Work{job.TimeOf(i), job.TimeOf(i) + 500, 0, i, shape});
+      if ((i + 1) % kLarge == 0) job.recorder->Flush();
+    }
+  }
+  const std::string segment = OnlyFile(folder_, ".seg");
+  std::vector<wlt::IndexEntry> chunks = ListChunks(InputFile(segment)).chunks;
+  std::erase_if(chunks, [](const auto& chunk) { return chunk.header.events == 0; });
+  const wlt::IndexEntry& lost = chunks[chunks.size() / 2];
+  std::string bytes = ReadFile(segment);
+  bytes[lost.offset + lost.header.total_bytes() - 1] ^= 1;
+  WriteFile(path_, bytes);
+
+  const Contents read(path_);
+  ASSERT_EQ(read.all.work.size(), kKernels - lost.header.events);
+  EXPECT_EQ(read.warnings.size(), 1U);
+  EXPECT_EQ(std::ranges::adjacent_find(read.all.work, std::greater_equal(), &Work::graph_node),
+            read.all.work.end());
+  for (const Work& work : read.all.work) {
+    ASSERT_EQ(read.process->names[read.all.shapes[work.shape].name],
+              std::to_string(work.graph_node / kLarge));
+  }
+}
+
 TEST_F(Damage, AHugeLengthIsNotBelievedEvenWithAGoodChecksum) {
   wlt::ChunkHeader header = chunks_[1].header;
   header.sections[wlt::kMainSection].raw_bytes = UINT32_MAX;
