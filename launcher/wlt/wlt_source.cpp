@@ -258,39 +258,37 @@ bool WltSource::FinishDecoding(size_t index, Loaded& loaded) {
   return loaded.is_usable;
 }
 
-// While the handler has one chunk, another thread decodes the next and loads the one after. Only
-// this thread touches the process's names, which the handler reads.
+// While the handler has one chunk, other threads decode the next two: with only one ahead, it would
+// wait for each thread to start. Only this thread touches the process's names, and in the same
+// order however many cores there are.
 void WltSource::ReadChunks(const std::vector<size_t>& indexes, wlt::SectionId last,
                            const std::function<void(Batch&)>& handler) {
-  std::array<Loaded, 2> buffers;
-  const auto load = [&](size_t i) {
-    if (i < indexes.size()) Load(indexes[i], last, buffers[i % 2]);
-  };
+  constexpr size_t kSlots = 3;
+  std::array<Loaded, kSlots> buffers;
+  std::array<std::future<void>, kSlots> decoding;
   const auto start_decoding = [&](size_t i) {
-    Loaded& loaded = buffers[i % 2];
+    Loaded& loaded = buffers[i % kSlots];
+    Load(indexes[i], last, loaded);
     const Section& main = loaded.sections[wlt::kMainSection];
     const bool is_big = last == wlt::kMainSection && i != 0 &&
                         chunks_[indexes[i]].entry.header.events >= kReadAheadEvents;
     LocalNames local(loaded.is_usable ? main[wlt::kMainStrings] : wlt::Cursor(), process_.names);
     return std::async(is_big && !AreAllCoresReading() ? std::launch::async | std::launch::deferred
                                                       : std::launch::deferred,
-                      [&load, &loaded, &main, i, local = std::move(local)] {
+                      [&loaded, &main, local = std::move(local)] {
                         loaded.is_usable =
                             loaded.is_usable && DecodeMain(main, local, loaded.batch);
-                        load(i + 1);
                       });
   };
   bool gave_unfinished = false;
-  load(0);
-  std::future<void> decoding;
-  if (!indexes.empty()) decoding = start_decoding(0);
-  for (size_t i = 0; i < indexes.size(); ++i) {
-    decoding.get();
-    const bool is_good = FinishDecoding(indexes[i], buffers[i % 2]);
-    if (i + 1 < indexes.size()) decoding = start_decoding(i + 1);
-    if (!is_good) continue;
+  for (size_t i = 0, next = 0; i < indexes.size(); ++i) {
+    for (; next < std::min(i + kSlots, indexes.size()); ++next) {
+      decoding[next % kSlots] = start_decoding(next);
+    }
+    decoding[i % kSlots].get();
+    if (!FinishDecoding(indexes[i], buffers[i % kSlots])) continue;
     gave_unfinished = indexes[i] + 1 == chunks_.size();
-    handler(buffers[i % 2].batch);
+    handler(buffers[i % kSlots].batch);
   }
   if (gave_unfinished) return;
   Batch batch;

@@ -48,7 +48,7 @@ class WltSource : public Source {
     bool is_usable = false;
   };
 
-  // Loads the sections up to `last`. It changes nothing here, so it can run ahead on a thread.
+  // Loads the sections up to `last`.
   void Load(size_t index, wlt::SectionId last, Loaded& loaded) const;
   OpenEvents LastOpenEvents();
   std::vector<size_t> ChunksAround(const Selection& part) const;
