@@ -36,6 +36,14 @@ class Workload:
     together: int = 3
     turns: int = 1
 
+    def seconds_to_unit(self) -> float:
+        """What turns the seconds of all turns into this workload's unit."""
+        program, *words = self.command.split()
+        if program == "train.py":
+            return 1e3 / int(words[-1])
+        nodes = 500 if words[0] == "graph" else 1
+        return 1e6 / (nodes * math.prod(map(int, words[1:])))
+
 
 WORKLOADS = {
     "launch": Workload("storm launch 200000", "us a kernel", "warpline nsys floor", turns=5),
@@ -111,11 +119,7 @@ class Bench:
         for tool in random.sample(list(self.results), len(self.results)):
             self.collect([self.start(tool, number, self.pinned)])
 
-    def run_together(self, numbers: range) -> None:
-        jobs = [self.start(tool, n, self.others) for n in numbers for tool in self.results]
-        for job in list(jobs):
-            with self.watching(job, jobs):
-                job.await_pause(limit_s=job.started + 90 - time.perf_counter())
+    def take_turns(self, jobs: list[TracedJob]) -> None:
         for _ in range(self.workload.turns):
             for job in sorted(random.sample(jobs, len(jobs)), key=lambda job: job.round_number):
                 with self.watching(job, jobs):
@@ -123,6 +127,13 @@ class Bench:
                     job.grant_turn()
                     job.await_pause(limit_s=10)
                     job.pin(self.others)
+
+    def run_together(self, numbers: range) -> None:
+        jobs = [self.start(tool, n, self.others) for n in numbers for tool in self.results]
+        for job in list(jobs):
+            with self.watching(job, jobs):
+                job.await_pause(limit_s=job.started + 90 - time.perf_counter())
+        self.take_turns(jobs)
         for job in jobs:
             job.grant_turn()
         self.collect(jobs)
@@ -139,16 +150,15 @@ class Bench:
                 self.run_one_by_one(first)
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+def parse_options(parser: argparse.ArgumentParser, rounds: int) -> argparse.Namespace:
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
     parser.add_argument("--build", type=Path, default=Path(__file__).resolve().parents[1] / "build")
-    parser.add_argument("--rounds", type=int, default=8)
+    parser.add_argument("--rounds", type=int, default=rounds)
     parser.add_argument("--seconds", type=float, default=math.inf, help="a limit for each workload")
     parser.add_argument("--tools", help=f"some of {','.join(TOOLS)}")
     options = parser.parse_args()
-    tools = options.tools.split(",") if options.tools else []
-    for asked, known in ((options.workloads, list(WORKLOADS)), (tools, TOOLS)):
+    options.tools = options.tools.split(",") if options.tools else []
+    for asked, known in ((options.workloads, list(WORKLOADS)), (options.tools, TOOLS)):
         if unknown := set(asked) - set(known):
             parser.error(f"there is no {unknown.pop()}; choose from {', '.join(known)}")
     if options.rounds < 2:
@@ -158,12 +168,16 @@ def main() -> int:
     )
     if not shutil.which("nvidia-smi") or not built:
         parser.error("this needs a GPU, and `cmake --build build --target all examples benchmarks`")
-
     subprocess.run(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"])
+    return options
+
+
+def main() -> int:
+    options = parse_options(argparse.ArgumentParser(description=__doc__), rounds=8)
     failures = 0
     for name in options.workloads or WORKLOADS:
         workload = WORKLOADS[name]
-        bench = Bench(options.build.resolve(), workload, tools or workload.tools.split())
+        bench = Bench(options.build.resolve(), workload, options.tools or workload.tools.split())
         bench.run(options.rounds, options.seconds)
         print_table(f"{workload.command}: {workload.unit}", bench.results)
         failures += bench.failures
