@@ -9,8 +9,8 @@
 #include <mutex>
 #include <set>
 #include <string>
-#include <unordered_map>
 
+#include "preload/handle_cache.h"
 #include "writer/records.h"
 
 namespace warpline::preload {
@@ -33,37 +33,9 @@ struct StreamInfo {
   uint32_t stream = 0;
 };
 
-// One thread's answers so far. The driver reuses handles, so they expire.
-template <typename Info>
-struct HandleCache {
-  uint32_t epoch = 0;
-  uintptr_t last_handle = 0;
-  const Info* last = nullptr;
-  std::unordered_map<uintptr_t, Info> known;
-
-  template <typename Describe>
-  const Info& Find(uintptr_t handle, uint32_t current_epoch, Describe&& describe) {
-    if (epoch == current_epoch && last != nullptr && last_handle == handle) [[likely]] {
-      return *last;
-    }
-    return LookUp(handle, current_epoch, describe);
-  }
-
-  template <typename Describe>
-  [[gnu::hot, gnu::noinline]] const Info& LookUp(uintptr_t handle, uint32_t current_epoch,
-                                                 Describe describe) {
-    if (epoch != current_epoch) *this = {.epoch = current_epoch};
-    auto found = known.find(handle);
-    if (found == known.end()) found = known.emplace(handle, describe()).first;
-    last_handle = handle;
-    last = &found->second;
-    return *last;
-  }
-};
-
 struct CatalogCache {
-  HandleCache<KernelInfo> kernels;
-  HandleCache<StreamInfo> streams;
+  HandleCache<KernelInfo, 256> kernels;
+  HandleCache<StreamInfo, 16> streams;
 };
 
 class Catalog {

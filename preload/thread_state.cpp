@@ -31,7 +31,8 @@ void OnThreadExit(void* pointer) {
     thread.calls = {};
     thread.queues_work = false;
     thread.tail.Follow(nullptr);
-    thread.cache = {};
+    thread.cache.kernels.Clear();
+    thread.cache.streams.Clear();
     thread.ranges = {};
     tls.state = nullptr;
     const std::lock_guard lock(registry_mutex);

@@ -225,7 +225,7 @@ void ApiCallbacks::DescribeUnhookedLaunch(ThreadState& thread, const CallbackSlo
     return;
   }
   // Its stream's destruction may pass unseen too, so nothing remembered can be trusted.
-  thread.cache.streams = {};
+  thread.cache.streams.Clear();
   call.stream = session_.catalog().Stream(thread.cache, stream).stream;
 }
 
