@@ -86,7 +86,7 @@ void CallLog::Close(ThreadState& thread, Frame& frame, int result) {
     }
   }
   if (!failed) return;
-  ++thread.calls.recorded_failures;
+  ++tls.recorded_failures;
   if (outermost && wlt::IsGpuFault(result)) session_.OnGpuFault();
 }
 

@@ -28,9 +28,8 @@ struct Frame {
 
 struct ThreadCalls {
   Frame frame;
-  Frame nested;          // A driver call inside a runtime call, when those are recorded too.
-  wlt::Call polls = {};  // A run that may go on; `function` is 0 if there is none.
-  uint64_t recorded_failures = 0;
+  Frame nested;                 // A driver call inside a runtime call, when those are recorded too.
+  wlt::Call polls = {};         // A run that may go on; `function` is 0 if there is none.
   uint32_t admitted_epoch = 0;  // Of the gate, when a call was last found inside a window.
 };
 

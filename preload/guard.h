@@ -16,7 +16,8 @@ struct ThreadState;
 struct ThreadLocals {
   ThreadState* state;
   uint32_t own_correlation;  // Of the last CUDA call that the tracer itself made.
-  bool in_tracer;            // CUDA calls made now are ours, and pass unrecorded.
+  uint32_t recorded_failures;
+  bool in_tracer;  // CUDA calls made now are ours, and pass unrecorded.
   bool in_driver_hook;
 };
 extern constinit thread_local ThreadLocals tls __attribute__((tls_model("initial-exec")));

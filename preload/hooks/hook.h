@@ -29,7 +29,7 @@ __attribute__((no_sanitize("undefined"))) inline int Forward(Entry real, const A
 
 enum class Role : uint8_t {
   // These matter only while recording is on.
-  kGetter,  // Too frequent to time; looked at only if it fails.
+  kGetter,  // Too frequent to time; looked at only if it fails. At most three arguments.
   kCall,
   kKernel,
   kGraph,
@@ -98,6 +98,10 @@ struct Hook {
 // The bodies of all wrappers. `site` is where the wrapper will return to.
 int InterceptDriver(Hook& hook, Entry real, const Arguments& arguments, const void* site);
 int InterceptRuntime(Hook& hook, Entry real, const Arguments& arguments);
+
+// If so, a getter's wrapper calls the runtime itself, and reports only a failure.
+bool KeepsOnlyFailedGetters();
+[[gnu::cold]] int RecordFailedGetter(Hook& hook, int result);
 
 // Null if the name is not in the table.
 Hook* FindDriverHook(std::string_view symbol);

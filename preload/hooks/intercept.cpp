@@ -286,15 +286,6 @@ int EndContext(Session& session, const Hook& hook, Entry real, const Arguments& 
   return result;
 }
 
-int WatchGetter(Session& session, Hook& hook, Entry real, const Arguments& arguments) {
-  const uint64_t recorded = tls.state != nullptr ? tls.state->calls.recorded_failures : 0;
-  const int result = Forward(real, arguments);
-  if (result == 0) return result;
-  // A callback may have recorded the failure, with its true length.
-  if (tls.state != nullptr && tls.state->calls.recorded_failures != recorded) return result;
-  return RecordCall(session, hook, [&] { return result; });
-}
-
 }  // namespace
 
 [[gnu::hot]] int InterceptDriver(Hook& hook, Entry real, const Arguments& arguments,
@@ -330,10 +321,18 @@ int WatchGetter(Session& session, Hook& hook, Entry real, const Arguments& argum
       session->settings().api_trace == wlt::ApiTrace::kDriver) {
     return Forward(real, arguments);
   }
-  if (hook.role == Role::kGetter && session->settings().api_trace == wlt::ApiTrace::kDefault) {
-    return WatchGetter(*session, hook, real, arguments);
-  }
   return RecordCall(*session, hook, [&] { return Forward(real, arguments); });
+}
+
+bool KeepsOnlyFailedGetters() {
+  const Session* session = Session::Current();
+  return session != nullptr && session->settings().api_trace == wlt::ApiTrace::kDefault;
+}
+
+int RecordFailedGetter(Hook& hook, int result) {
+  Session* session = Session::Current();
+  if (session == nullptr || tls.in_tracer) return result;
+  return RecordCall(*session, hook, [&] { return result; });
 }
 
 }  // namespace warpline::preload

@@ -40,13 +40,32 @@ void* FindLocal(const char* symbol, const char* version, const void* site) {
   return nullptr;
 }
 
-int CallRuntime(Hook& hook, std::atomic<void*>& global, const char* version,
-                const Arguments& arguments, const void* site) {
-  void* real = global.load(std::memory_order_relaxed);
-  if (real == nullptr) {
+// Where one wrapper's calls go.
+struct Target {
+  std::atomic<void*> global = nullptr;
+  std::atomic<void*> getter = nullptr;  // The same, once it is known that successes are not kept.
+};
+
+// Frameworks call some twenty getters for each kernel, so a success touches only its wrapper.
+__attribute__((always_inline, no_sanitize("undefined"))) inline int CallGetter(Hook& hook,
+                                                                               void* real, Word a0,
+                                                                               Word a1, Word a2) {
+  const uint32_t recorded = tls.recorded_failures;
+  const int result = reinterpret_cast<int (*)(Word, Word, Word)>(real)(a0, a1, a2);
+  // A callback may have recorded the failure, with its true length.
+  if (result == 0 || tls.recorded_failures != recorded) [[likely]] {
+    return result;
+  }
+  return RecordFailedGetter(hook, result);
+}
+
+[[gnu::hot, gnu::noinline]] int CallRuntime(Hook& hook, Target& target, const char* version,
+                                            const Arguments& arguments, const void* site) {
+  void* real = target.global.load(std::memory_order_relaxed);
+  if (real == nullptr) [[unlikely]] {
     Guarded([&] {
-      real = RealFunctionFor(&global, site, [&] {
-        void* next = global = FindGlobal(hook.symbol(), version);
+      real = RealFunctionFor(&target, site, [&] {
+        void* next = target.global = FindGlobal(hook.symbol(), version);
         if (next == nullptr) next = FindLocal(hook.symbol(), version, site);
         dlerror();
         return next;
@@ -54,23 +73,32 @@ int CallRuntime(Hook& hook, std::atomic<void*>& global, const char* version,
     });
     if (real == nullptr) return kSymbolNotFound;
   }
+  if (hook.role == Role::kGetter && KeepsOnlyFailedGetters()) [[unlikely]] {
+    if (real == target.global.load(std::memory_order_relaxed)) target.getter = real;
+    return CallGetter(hook, real, arguments[0], arguments[1], arguments[2]);
+  }
   return InterceptRuntime(hook, reinterpret_cast<Entry>(real), arguments);
 }
 
 }  // namespace
 
-#define WARPLINE_VERSIONED_WRAPPER(symbol, major)                                         \
+#define WARPLINE_VERSIONED_WRAPPER(symbol, role, major)                                   \
   WARPLINE_EXPORT int WarplineRuntime##major##_##symbol(WARPLINE_PARAMETERS) {            \
-    static constinit std::atomic<void*> global = nullptr;                                 \
-    return CallRuntime(hook_##symbol, global, "libcudart.so." #major, WARPLINE_ARGUMENTS, \
+    static constinit Target target;                                                       \
+    if constexpr (Role::role == Role::kGetter) {                                          \
+      if (void* real = target.getter.load(std::memory_order_relaxed)) [[likely]] {        \
+        return CallGetter(hook_##symbol, real, a0, a1, a2);                               \
+      }                                                                                   \
+    }                                                                                     \
+    return CallRuntime(hook_##symbol, target, "libcudart.so." #major, WARPLINE_ARGUMENTS, \
                        __builtin_return_address(0));                                      \
   }                                                                                       \
   __asm__(".symver WarplineRuntime" #major "_" #symbol "," #symbol "@libcudart.so." #major);
 
 #define WARPLINE_WRAPPERS(symbol, role, stream, layout, first)                             \
   static constinit Hook hook_##symbol(#symbol, Role::role, stream, Layout::layout, first); \
-  WARPLINE_VERSIONED_WRAPPER(symbol, 12)                                                   \
-  WARPLINE_VERSIONED_WRAPPER(symbol, 13)
+  WARPLINE_VERSIONED_WRAPPER(symbol, role, 12)                                             \
+  WARPLINE_VERSIONED_WRAPPER(symbol, role, 13)
 WARPLINE_RUNTIME_HOOKS(WARPLINE_WRAPPERS)
 
 }  // namespace warpline::preload

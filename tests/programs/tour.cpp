@@ -66,6 +66,20 @@ void Errors(const Arguments&) {
   CHECK(cudaDeviceSynchronize());
 }
 
+// Two getters fail after many successes, and once more after recording has stopped.
+void Getters(const Arguments&) {
+  LaunchAndWait(plain);
+  for (int window = 0; window < 2; ++window) {
+    for (int i = 0; i < 200; ++i) CHECK(cudaGetLastError());
+    CHECK(cudaSetDevice(0));
+    errno = EDOM;
+    std::printf("%d", cudaSetDevice(99));
+    std::printf(" %d", cudaGetLastError());
+    std::printf(" errno %s\n", errno == EDOM ? "kept" : "changed");
+    CHECK(cudaProfilerStop());
+  }
+}
+
 void Polls(const Arguments&) {
   static KernelImage slow = {.name = "slow", .duration_ns = 20'000'000};
   cudaStream_t stream = NewStream();
@@ -165,6 +179,7 @@ int main(int argc, char** argv) {
   return RunScenario({argc, argv}, {{"launches", Launches},
                                     {"copies", Copies},
                                     {"errors", Errors},
+                                    {"getters", Getters},
                                     {"polls", Polls},
                                     {"graph", Graph},
                                     {"peers", Peers},

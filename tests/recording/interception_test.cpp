@@ -173,6 +173,22 @@ TEST_F(Interception, FailuresAreKeptAndGettersAreNot) {
   }
 }
 
+TEST_F(Interception, AGetterThatFailsAfterManySuccessesIsRecordedOnce) {
+  const std::string untraced = Execute(Untraced({Program("tour"), "getters"})).out;
+  for (const auto& [choice, calls] : Counts{{"default", 1}, {"all", 201}}) {
+    SCOPED_TRACE(choice);
+    const Recorded run =
+        Record(Launched({"--profile-api-trace", choice}, {Program("tour"), "getters"}));
+    EXPECT_EQ(outcome_.out, untraced);
+    EXPECT_EQ(run.Calls()["cudaGetLastError"], calls);
+    Counts failures;
+    for (const FailedCalls& failed : run.account.errors) failures[failed.function] += failed.count;
+    // Only its wrapper sees the first fail. A callback sees the second too.
+    EXPECT_EQ(failures["cudaGetLastError"], 1);
+    EXPECT_EQ(failures["cudaSetDevice"], 1);
+  }
+}
+
 TEST_F(Interception, ProfileApiTraceChoosesTheCalls) {
   const auto calls_with = [&](const char* choice) {
     const Recorded run =
