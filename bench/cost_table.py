@@ -46,7 +46,7 @@ def print_table(title: str, results: dict[str, Samples]) -> None:
     untraced = results["untraced"]
     print(f"\n{title}")
     print(
-        f"{'':10}{'runs':>5}{'mean':>8}{'min':>8}{'max':>8}{'added':>18}{'slower':>8}"
+        f"{'':10}{'runs':>5}{'mean':>8}{'min':>8}{'max':>8}{'added':>18}{'more':>8}"
         + (f"{'over nsys':>18}{'of nsys':>9}" if "nsys" in results else "")
     )
     for tool, samples in results.items():
@@ -54,8 +54,8 @@ def print_table(title: str, results: dict[str, Samples]) -> None:
         line = f"{tool:10}{len(runs):5}{statistics.mean(runs):8.3f}{min(runs):8.3f}{max(runs):8.3f}"
         cost, margin = difference(samples, untraced)
         if tool != "untraced":
-            slower = cost / statistics.mean(untraced.by_round.values())
-            line += f"{cost:9.3f} +-{margin:6.3f}{slower:8.1%}"
+            more = cost / statistics.mean(untraced.by_round.values())
+            line += f"{cost:9.3f} +-{margin:6.3f}{more:8.1%}"
         if tool not in ("untraced", "nsys") and "nsys" in results:
             line += "{:9.3f} +-{:6.3f}".format(*difference(samples, results["nsys"]))
             nsys_cost = difference(results["nsys"], untraced)[0]

@@ -2,7 +2,8 @@
 """Show where a workload's CPU time goes under each tool, on a real GPU. It needs `perf`.
 
 The jobs run as in overhead.py. Only their timed turns are sampled, so start-up and exit are left
-out. "Job" is the program's threads with the driver's and CUPTI's, and "ours" is Warpline's two.
+out. "Job" is the program's threads with the driver's and CUPTI's. "Ours" is Warpline's two, or the
+floor's one.
 """
 
 import argparse
@@ -37,13 +38,14 @@ def part_of(library: str) -> str:
 
 
 def start_perf(job: TracedJob) -> subprocess.Popen[bytes]:
-    flags = f"-q -N -B -e cpu-clock -F {SAMPLES_A_SECOND} -p {job.pid}".split()
+    flags = f"-q -N -B --sample-cpu -e cpu-clock -F {SAMPLES_A_SECOND} -p {job.pid}".split()
     return subprocess.Popen(["perf", "record", *flags, "-o", job.folder / "perf.data"])
 
 
-def read_samples(job: TracedJob) -> Iterator[tuple[int, str, str, str]]:
+def read_samples(job: TracedJob, cores: list[int]) -> Iterator[tuple[int, str, str, str]]:
     """Gives a count with its thread's name, its library and its function."""
     flags = ["--stdio", "-q", "-t", "\t", "-F", "sample,comm,dso,sym", "-s", "comm,dso,sym"]
+    flags += ["-C", ",".join(map(str, cores))]
     report = subprocess.check_output(
         ["perf", "report", *flags, "-i", job.folder / "perf.data"], text=True, errors="replace"
     )
@@ -74,7 +76,8 @@ class ProfiledBench(Bench):
 
     def add(self, job: TracedJob) -> None:
         self.runs[job.tool] += 1
-        for count, thread, library, function in read_samples(job):
+        # A job is on the pinned cores only during its turns.
+        for count, thread, library, function in read_samples(job, self.pinned):
             if thread.startswith(OWN_THREAD_PREFIX):
                 self.by_part[job.tool]["ours"] += count
                 continue

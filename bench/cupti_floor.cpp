@@ -2,6 +2,7 @@
 // throws them away. CUDA loads it through CUDA_INJECTION64_PATH. With FLOOR_OFF set, it switches
 // them off after the first buffer, which shows what stays of their cost.
 #include <dlfcn.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -73,6 +74,7 @@ void Recycle() {
 }
 
 void FlushUntilExit() {
+  pthread_setname_np(pthread_self(), "warpline-floor");  // cpu_profile.py goes by this name.
   bool switch_off = std::getenv("FLOOR_OFF") != nullptr;
   for (uint64_t ms = 1; !probe->ending; ++ms) {
     usleep(1000);

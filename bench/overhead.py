@@ -81,6 +81,7 @@ class Bench:
         self.build = build
         self.workload = workload
         self.results = {tool: Samples() for tool in ["untraced", *tools]}
+        self.memory = {tool: Samples() for tool in self.results}
         self.failures = 0
         cores = sorted(os.sched_getaffinity(0))
         self.pinned = cores[-workload.cores :]
@@ -135,6 +136,8 @@ class Bench:
                 job.await_pause(limit_s=job.started + 90 - time.perf_counter())
         self.take_turns(jobs)
         for job in jobs:
+            if peak := job.peak_memory_mib():
+                self.memory[job.tool].by_round[job.round_number] = peak
             job.grant_turn()
         self.collect(jobs)
 
@@ -180,6 +183,7 @@ def main() -> int:
         bench = Bench(options.build.resolve(), workload, options.tools or workload.tools.split())
         bench.run(options.rounds, options.seconds)
         print_table(f"{workload.command}: {workload.unit}", bench.results)
+        print_table(f"{workload.command}: MiB at the job's peak", bench.memory)
         failures += bench.failures
     if failures:
         print(f"\n{failures} runs failed and are left out.")

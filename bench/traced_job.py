@@ -107,6 +107,11 @@ class TracedJob:
             with contextlib.suppress(ProcessLookupError):
                 os.sched_setaffinity(int(thread), cores)
 
+    def peak_memory_mib(self) -> float | None:
+        """The most that the workload's process has held so far, with its mapped files."""
+        found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())
+        return int(found[1]) / 1024 if found else None  # Some sandboxes do not say.
+
     def wait(self, limit_s: float) -> float:
         """Returns the seconds from start to end."""
         deadline = time.perf_counter() + limit_s
