@@ -46,12 +46,12 @@ def print_table(title: str, results: dict[str, Samples]) -> None:
     untraced = results["untraced"]
     print(f"\n{title}")
     print(
-        f"{'':10}{'runs':>5}{'mean':>8}{'min':>8}{'max':>8}{'added':>18}{'more':>8}"
+        f"{'':10}{'runs':>5}{'mean':>9}{'min':>9}{'max':>9}{'added':>18}{'more':>8}"
         + (f"{'over nsys':>18}{'of nsys':>9}" if "nsys" in results else "")
     )
     for tool, samples in results.items():
         runs = list(samples.by_round.values())
-        line = f"{tool:10}{len(runs):5}{statistics.mean(runs):8.3f}{min(runs):8.3f}{max(runs):8.3f}"
+        line = f"{tool:10}{len(runs):5}{statistics.mean(runs):9.3f}{min(runs):9.3f}{max(runs):9.3f}"
         cost, margin = difference(samples, untraced)
         if tool != "untraced":
             more = cost / statistics.mean(untraced.by_round.values())

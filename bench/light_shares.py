@@ -26,7 +26,7 @@ def measure_shares(build: Path, command: str, tool: str) -> dict[str, float]:
         job.check_trace()
         summary = subprocess.check_output([job.warpline, "summary", "--json", job.trace])
     except RunFailed as failure:
-        sys.exit(f"{tool} failed: {failure}\n{job.output()[:1000]}")
+        sys.exit(f"{tool} failed: {failure}\n{job.output()}")
     finally:
         job.clean_up()
     totals = {row["name"]: row["total_ns"] or 0 for row in json.loads(summary)["kernels"]}

@@ -92,7 +92,7 @@ class Bench:
         try:
             yield
         except RunFailed as failure:
-            print(f"{job.tool} failed: {failure}\n{job.output()[:1000]}", file=sys.stderr)
+            print(f"{job.tool} failed: {failure}\n{job.output()}", file=sys.stderr)
             self.failures += 1
             job.clean_up()
             jobs.remove(job)

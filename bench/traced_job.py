@@ -95,7 +95,9 @@ class TracedJob:
         """Returns once the workload is waiting for its next turn."""
         deadline = time.perf_counter() + limit_s
         while not select.select([self.waiting], [], [], 0.2)[0]:
-            if self.process.poll() is not None or time.perf_counter() > deadline:
+            if (status := self.process.poll()) is not None:
+                raise RunFailed(f"it ended with status {status} before its next turn")
+            if time.perf_counter() > deadline:
                 raise RunFailed("it never asked for its next turn")
         self.pid = int(os.read(self.waiting, 32))
 
