@@ -13,6 +13,7 @@
 #include "preload/gpu_timer.h"
 #include "preload/launch_counter.h"
 #include "preload/service_thread.h"
+#include "preload/turnstile.h"
 #include "writer/control.h"
 #include "writer/recorder.h"
 #include "writer/settings.h"
@@ -42,6 +43,7 @@ class Session {
   CallLog& calls() { return calls_; }
   Catalog& catalog() { return catalog_; }
   Gate& gate() { return gate_; }
+  Turnstile& turnstile() { return turnstile_; }
   GpuTimer& timer() { return *timer_; }
   // Each is null unless it is in use.
   CuptiTimer* cupti_timer() { return cupti_timer_; }
@@ -75,6 +77,7 @@ class Session {
 
   static constinit std::atomic<Session*> current_;
 
+  Turnstile turnstile_;
   const wlt::Settings& settings_;
   std::unique_ptr<wlt::Recorder> recorder_;
   CallLog calls_;

@@ -23,6 +23,7 @@ foreach(folder ${unit_folders})
   cmake_path(GET folder FILENAME name)
   warpline_test_folder(${name}_tests ${folder} warpline_launcher test_support)
 endforeach()
+target_sources(preload_tests PRIVATE ${PROJECT_SOURCE_DIR}/preload/turnstile.cpp)
 
 add_subdirectory(viewer)
 

@@ -1,7 +1,6 @@
 #include "preload/cupti/cupti_timer.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "preload/driver.h"
 #include "preload/session.h"
@@ -12,8 +11,10 @@ namespace warpline::preload {
 namespace {
 
 constexpr uint64_t kTrimIntervalNs = 2'000'000'000;
-// Behind a kernel that never ends, a graph or a blocked launch would keep CUPTI on for good.
+// Behind a kernel that never ends, a graph would keep CUPTI on for good.
 constexpr uint64_t kRestPatienceNs = 10'000'000'000;
+// Each try at a switch holds up the threads that are not blocked.
+constexpr uint64_t kSwitchRetryNs = 50'000'000;
 
 CUptiResult ConfigureUnifiedMemory(const CuptiLibrary& cupti) {
   std::vector<CUpti_ActivityUnifiedMemoryCounterConfig> counters;
@@ -80,14 +81,16 @@ void CuptiTimer::ChooseKinds() {
   }
 }
 
-void CuptiTimer::SetKinds(bool on) {
+// This cannot be put off, or a window would lose its first work.
+void CuptiTimer::SwitchOn() {
   const std::lock_guard lock(kinds_mutex_);
-  if (std::exchange(kinds_on_, on) == on) return;
-  nodes_may_linger_ = !on && !kinds_.empty();
+  if (kinds_on_.exchange(true) || kinds_.empty()) return;
+  nodes_may_linger_ = false;
   const RelaxedCapture relaxed;  // CUPTI may allocate.
+  const Turnstile::Closure closure(session_.turnstile());
   std::erase_if(kinds_, [&](CUpti_ActivityKind kind) {
-    const CUptiResult result = hub_.SetKind(Client::kTracer, kind, on);
-    if (result == CUPTI_SUCCESS || !on) return false;
+    const CUptiResult result = hub_.SetKind(Client::kTracer, kind, true);
+    if (result == CUPTI_SUCCESS) return false;
     session_.Note(wlt::NoteLevel::kIncomplete,
                   "CUPTI refused records of kind " + std::to_string(kind) + " (" +
                       hub_.cupti().Explain(result) + "). Try --timer events.");
@@ -95,8 +98,32 @@ void CuptiTimer::SetKinds(bool on) {
   });
 }
 
+// Returns false, having done nothing, if a thread is in a long call that queues work.
+template <typename Switch>
+bool CuptiTimer::BetweenCalls(Switch&& make_switch) {
+  if (wlt::NowNs() < retry_at_ns_) return false;
+  const RelaxedCapture relaxed;
+  const Turnstile::Closure closure(session_.turnstile());
+  if (closure.emptied()) {
+    make_switch();
+  } else {
+    retry_at_ns_ = wlt::NowNs() + kSwitchRetryNs;
+  }
+  return closure.emptied();
+}
+
+bool CuptiTimer::SwitchOff() {
+  const std::lock_guard lock(kinds_mutex_);
+  if (!kinds_on_ || kinds_.empty()) return true;
+  return BetweenCalls([&] {
+    for (const CUpti_ActivityKind kind : kinds_) hub_.SetKind(Client::kTracer, kind, false);
+    kinds_on_ = false;
+    nodes_may_linger_ = true;
+  });
+}
+
 void CuptiTimer::Resume() {
-  SetKinds(true);
+  SwitchOn();
   callbacks_.Activate();
   gaps_.Resume();
 }
@@ -104,7 +131,7 @@ void CuptiTimer::Resume() {
 // CUPTI is left on for now, and stays on if a guest wants it.
 void CuptiTimer::Pause() {
   if (gaps_.Pause()) return;
-  SetKinds(false);
+  SwitchOff();
   callbacks_.Deactivate();
 }
 
@@ -120,7 +147,7 @@ bool CuptiTimer::Rest() {
   }
   // Switching on may allocate, which would break a stream capture.
   if (session_.catalog().any_capture()) return false;
-  SetKinds(false);
+  if (!SwitchOff()) return false;
   SilenceGraphs();
   return true;
 }
@@ -129,9 +156,12 @@ bool CuptiTimer::Rest() {
 // kind on and off again ends that, but leaves every launch slower, so only graphs are worth it.
 void CuptiTimer::SilenceGraphs() {
   const std::lock_guard lock(kinds_mutex_);
-  if (!has_graphs_ || !std::exchange(nodes_may_linger_, false)) return;
-  const RelaxedCapture relaxed;
-  for (const bool on : {true, false}) hub_.SetKind(Client::kTracer, CUPTI_ACTIVITY_KIND_MEMSET, on);
+  if (!has_graphs_ || !nodes_may_linger_) return;
+  nodes_may_linger_ = !BetweenCalls([&] {
+    for (const bool on : {true, false}) {
+      hub_.SetKind(Client::kTracer, CUPTI_ACTIVITY_KIND_MEMSET, on);
+    }
+  });
 }
 
 void CuptiTimer::OnGraphInstantiated() {
@@ -152,6 +182,7 @@ bool CuptiTimer::AwaitsGraphTimes() {
 bool CuptiTimer::Collect() { return hub_.Drain(BufferPool::Reach::kFinishedWork); }
 
 void CuptiTimer::Tend() {
+  if (!session_.catalog().any_capture()) SilenceGraphs();  // In case it had to be put off.
   hub_.Drain(BufferPool::Reach::kNotAtAll);
   if (wlt::NowNs() < trim_at_ns_) return;
   trim_at_ns_ = wlt::NowNs() + kTrimIntervalNs;

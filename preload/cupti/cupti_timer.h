@@ -43,7 +43,10 @@ class CuptiTimer : public GpuTimer {
 
  private:
   void ChooseKinds();
-  void SetKinds(bool on);
+  void SwitchOn();
+  bool SwitchOff();
+  template <typename Switch>
+  bool BetweenCalls(Switch&& make_switch);
   bool AwaitsGraphTimes();
   void SilenceGraphs();
 
@@ -54,8 +57,9 @@ class CuptiTimer : public GpuTimer {
   RecordDecoder decoder_;
   std::mutex kinds_mutex_;
   std::vector<CUpti_ActivityKind> kinds_;
-  bool kinds_on_ = false;
+  std::atomic<bool> kinds_on_ = false;
   bool nodes_may_linger_ = false;
+  uint64_t retry_at_ns_ = 0;
   std::atomic<bool> has_graphs_ = false;
   uint64_t trim_at_ns_ = 0;
   uint64_t awaiting_since_ns_ = 0;

@@ -298,11 +298,12 @@ int EndContext(Session& session, const Hook& hook, Entry real, const Arguments& 
 
   if (hook.role >= Role::kProfilerStart) return SwitchProfiler(*session, hook, real, arguments);
   if (hook.role >= Role::kBeginCapture) return FollowState(*session, hook, real, arguments);
-  const Gate::State state = session->gate().state();
   if (hook.role == Role::kCall) {
-    if (state != Gate::State::kTracing) return Forward(real, arguments);
+    if (!session->gate().tracing()) return Forward(real, arguments);
     return TraceCall(*session, hook, real, arguments);
   }
+  const Turnstile::Pass pass(session->turnstile());
+  const Gate::State state = session->gate().state();
   // The runtime's call around this one may have begun before the window closed.
   if (state == Gate::State::kTracing ||
       (tls.state != nullptr && tls.state->queues_work.load(std::memory_order_relaxed))) {

@@ -57,6 +57,17 @@ TEST_P(Windows, ALaunchThatIsBlockedAcrossTheStopIsNotPartedFromItsKernel) {
   }
 }
 
+// The fake CUPTI aborts if its records go off during such a launch.
+TEST_P(Windows, ALaunchThatBlocksAfterTheStopOutlastsTheSwitchOff) {
+  const Recorded run =
+      Record(Timed(Script({"stream", "launch long 1 400000", "launch queued 1000", "start",
+                           "launch inside", "stop", "launch behind 100", "sync", "sleep 100",
+                           "start", "launch inside", "stop", "sync"}),
+                   kStartOff));
+  EXPECT_EQ(run.TimedKernels(), (Counts{{"inside", 2}}));
+  EXPECT_EQ(run.account.missing, Words{});
+}
+
 TEST_P(Windows, MemsetsInALongPauseAreLeftOut) {
   const Recorded run = Record(
       Timed(Script({"repeat 3 6", "start", "memset 64", "stop", "sleep 100", "memset 8", "sync"}),

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <span>
+#include <string_view>
 
 #include "tests/fakes/cupti/parts.h"
 
@@ -31,6 +32,15 @@ CUpti_Subscriber_st subscriber;
 std::atomic<uint32_t> next_correlation = Knob("FAKE_CUPTI_FIRST_CORRELATION", 1);
 constinit thread_local int call_depth = 0;
 constinit thread_local uint32_t current_correlation = 0;
+std::atomic<int> queuing_calls = 0;
+
+void CountQueuing(const ApiCall& call, int change) {
+  const std::string_view name = call.function;
+  if (name.starts_with("cuLaunchKernel") || name.starts_with("cuGraphLaunch") ||
+      name.starts_with("cuMemcpy") || name.starts_with("cuMemset")) {
+    queuing_calls.fetch_add(change, std::memory_order_relaxed);
+  }
+}
 
 bool Wants(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
   return subscriber.enabled[domain][id].load(std::memory_order_relaxed);
@@ -61,6 +71,7 @@ class Cupti final : public Tool {
  public:
   // The driver calls that a runtime call makes share its id, and get no activity record.
   void Enter(ApiCall& call) override {
+    CountQueuing(call, 1);
     call.inherits_correlation = current_correlation != 0;
     if (call_depth++ == 0 && WantsApiRecord(call)) {
       Correlation();
@@ -71,6 +82,7 @@ class Cupti final : public Tool {
     if (call.announced) NotifyOfCall(call, CUPTI_API_ENTER);
   }
   void Exit(ApiCall& call) override {
+    CountQueuing(call, -1);
     // If its callback went off meanwhile, the call never ends for CUPTI, and all the thread's later
     // work shares its id.
     if (call.announced && !Wants(call.domain, call.id)) return;
@@ -128,6 +140,8 @@ uint32_t Correlation() {
   }
   return current_correlation;
 }
+
+bool AnyCallQueuesWork() { return queuing_calls.load(std::memory_order_relaxed) != 0; }
 
 Tool& TheTool() { return cupti; }
 

@@ -37,6 +37,7 @@ uint64_t ClientNow();
 // callbacks.cpp
 // The id of the call that this thread is in. A call gets one only when something needs it.
 uint32_t Correlation();
+bool AnyCallQueuesWork();
 Tool& TheTool();
 void ForgetSubscriber();
 

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdio>
+#include <cstdlib>
 #include <vector>
 
 #include "tests/fakes/cupti/parts.h"
@@ -35,9 +37,12 @@ CUptiResult SetKind(CUpti_ActivityKind kind, bool on) {
   const bool was_on = kinds[kind].exchange(on);
   const bool is_kernel = kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
   if (is_kernel && was_on && !on) nodes_linger = !kernels_went_off.exchange(true);
-  if (on &&
-      (is_kernel || kind == CUPTI_ACTIVITY_KIND_MEMCPY || kind == CUPTI_ACTIVITY_KIND_MEMSET)) {
-    nodes_linger = false;
+  if (is_kernel || kind == CUPTI_ACTIVITY_KIND_MEMCPY || kind == CUPTI_ACTIVITY_KIND_MEMSET) {
+    if (on) nodes_linger = false;
+    if (was_on && !on && AnyCallQueuesWork()) {
+      std::fputs("fake CUPTI: records went off during a call that queues work\n", stderr);
+      std::abort();
+    }
   }
   if (kind == CUPTI_ACTIVITY_KIND_DRIVER) std::ranges::fill(driver_records, on);
   if (kind == CUPTI_ACTIVITY_KIND_RUNTIME) std::ranges::fill(runtime_records, on);
