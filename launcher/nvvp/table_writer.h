@@ -4,6 +4,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
+#include <vector>
 
 #include "launcher/nvvp/database.h"
 #include "launcher/nvvp/schema.h"
@@ -25,6 +27,11 @@ class TableWriter {
   void Flush();
 
  private:
+  struct Blob {
+    std::string bytes;
+    bool operator==(const Blob&) const = default;
+  };
+
   // Unsigned 32-bit values are stored as signed ones, as nvprof does.
   void Put(uint32_t value) { PutInteger(static_cast<int32_t>(value)); }
   template <typename Number>
@@ -32,25 +39,31 @@ class TableWriter {
   void Put(Number value) { PutInteger(static_cast<int64_t>(value)); }
   template <typename Number, size_t kCount>
   void Put(const std::array<Number, kCount>& blob) {
-    insert_->BindBlob(++bound_, {reinterpret_cast<const char*>(blob.data()), sizeof(blob)});
-    FlushIfFull();
+    PutValue(Blob{std::string(reinterpret_cast<const char*>(blob.data()), sizeof(blob))});
   }
-  void Put(const std::string& text) {
-    insert_->BindText(++bound_, text);
-    FlushIfFull();
-  }
-  void PutInteger(int64_t value) {
-    insert_->BindInteger(++bound_, value);
-    FlushIfFull();
-  }
-  void FlushIfFull() {
-    if (bound_ == values_per_row_ * kRowsPerStatement) Flush();
+  void Put(const std::string& text) { PutValue(text); }
+  void PutInteger(int64_t value) { PutValue(value); }
+  // A statement keeps its values, and most columns repeat theirs.
+  template <typename Value>
+  void PutValue(const Value& value) {
+    const Value* const bound = std::get_if<Value>(&values_[filled_]);
+    if (bound == nullptr || *bound != value) {
+      values_[filled_] = value;
+      Bind(*insert_all_, filled_);
+    }
+    if (++filled_ == values_.size()) Flush();
   }
 
-  static constexpr int kRowsPerStatement = 32;
-  std::optional<Statement> insert_;
-  int values_per_row_ = 0;
-  int bound_ = 0;
+  Statement Prepare(size_t rows) const;
+  void Bind(Statement& statement, size_t index) const;
+
+  static constexpr size_t kRowsPerStatement = 32;
+  Database* database_;
+  std::string table_;
+  std::string row_;  // As SQL.
+  std::optional<Statement> insert_all_;
+  std::vector<std::variant<std::monostate, int64_t, std::string, Blob>> values_;  // Bound to it.
+  size_t filled_ = 0;
 };
 
 }  // namespace warpline::nvvp

@@ -1,11 +1,14 @@
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include <fstream>
 #include <random>
 
 #include "launcher/export/convert.h"
 #include "launcher/nvvp/call_ids.h"
 #include "launcher/nvvp/database.h"
 #include "launcher/nvvp/import.h"
+#include "launcher/nvvp/table_writer.h"
 #include "launcher/util/error.h"
 #include "tests/unit/reports/scene.h"
 
@@ -94,6 +97,28 @@ TEST_F(Nvvp, RepairsWhatNvvpWouldRefuse) {
   EXPECT_THAT(said, HasSubstr("no time is left out: 1 record"));
   EXPECT_THAT(said, HasSubstr("moved later by up to 501 ns"));
   EXPECT_THAT(said, HasSubstr("Whole graph launches (1)"));
+}
+
+// Statements take rows in groups, and keep the values of the group before.
+TEST_F(Nvvp, WritesEachRowOnceWhateverRepeats) {
+  for (const int rows : {0, 1, 31, 32, 33, 64, 150}) {
+    const std::string path = folder / std::to_string(rows);
+    std::ofstream(path).close();
+    nvvp::Database database = nvvp::Database::OpenToWrite(path, path);
+    nvvp::TableWriter table(database, "t", "same fixed=7 slow text:TEXT bytes:BLOB");
+    std::vector<std::string> expected;
+    for (int row = 0; row < rows; ++row) {
+      const int slow = row / 50;
+      const std::string text(slow, '\'');
+      table.Add(0, slow, text, std::array{static_cast<uint8_t>(slow)});
+      expected.push_back(fmt::format("{} 0 7 {} {} X'0{}'", row + 1, slow, text, slow));
+    }
+    table.Flush();
+    EXPECT_EQ(Column(path,
+                     "SELECT _id_ || ' ' || same || ' ' || fixed || ' ' || slow || ' ' || text || "
+                     "' ' || quote(bytes) FROM t"),
+              expected);
+  }
 }
 
 TEST_F(Nvvp, MarksTheFault) {
