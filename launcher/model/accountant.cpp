@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "launcher/model/cuda_errors.h"
+#include "launcher/model/prefetch.h"
 #include "launcher/util/text.h"
 
 namespace warpline {
@@ -47,6 +48,7 @@ void Accountant::Add(const Batch& batch) {
 void Accountant::AddCalls(const Batch& batch) {
   uint64_t launches = 0;
   for (const Call& call : batch.calls) {
+    PrefetchAfter(call);
     if (call.result != 0 || call.unfinished || call.kind == CallKind::kWait) [[unlikely]] {
       AddRareCall(call);
     } else if (wlt::IsLaunch(call.kind) && !call.nested) {
@@ -82,6 +84,7 @@ void Accountant::AddWork(const Batch& batch) {
   shape_times_.assign(batch.shapes.size(), {});
   uint64_t lead_ns = account_.gpu_clock_lead_ns;
   for (const Work& work : batch.work) {
+    PrefetchAfter(work);
     const uint64_t order_ns = work.launch_ns != 0 ? work.launch_ns : work.start_ns;
     if (!work.timed()) [[unlikely]] {
       const WorkShape& shape = batch.shape_of(work);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "launcher/model/prefetch.h"
+
 namespace warpline {
 namespace {
 
@@ -63,6 +65,7 @@ void Linker::Link(Batch& batch) {
   size_t kept = 0;
   for (size_t i = 0; i < batch.work.size(); ++i) {
     Work& work = batch.work[i];
+    PrefetchAfter(work);
     if (work.correlation != 0 && !LinkWork(work) && held_.size() < kMaxHeldWork &&
         ((has_calls && i < fresh) ||
          std::ranges::find(batch.open_calls, work.correlation) != batch.open_calls.end())) {
@@ -83,6 +86,7 @@ void Linker::AddCalls(Batch& batch) {
   uint32_t last_thread = 0;
   for (size_t i = 0; i < batch.calls.size(); ++i) {
     const Call& call = batch.calls[i];
+    PrefetchAfter(call);
     if (!MayCauseWork(call)) continue;
     if (last == nullptr || call.thread != last_thread)
       last = &last_calls_[last_thread = call.thread];

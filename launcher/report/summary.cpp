@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "launcher/analysis/attribution.h"
+#include "launcher/model/prefetch.h"
 #include "launcher/report/sampling.h"
 #include "launcher/util/labels.h"
 
@@ -28,6 +29,7 @@ class Tally {
     AddWork(batch);
     calls_.resize(process_.names.size());
     for (const Call& call : batch.calls) {
+      PrefetchAfter(call);
       if (call.nested) continue;  // Its time is part of its runtime call's.
       const uint64_t ns = call.end_ns - std::min(call.start_ns, call.end_ns);
       if (call.count <= 1) {
@@ -98,6 +100,7 @@ class Tally {
     uint64_t first_ns = first_gpu_ns_;
     uint64_t last_ns = last_gpu_ns_;
     for (const Work& work : batch.work) {
+      PrefetchAfter(work);
       if (!work.timed()) {
         ++by_shape_[work.shape].untimed;
         continue;

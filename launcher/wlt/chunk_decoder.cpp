@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "launcher/model/prefetch.h"
+
 namespace warpline {
 namespace {
 
@@ -117,6 +119,7 @@ bool DecodeCalls(const Section& section, SeriesStart series, LocalNames& local,
   const size_t site_count = sites.size();
   calls.resize(series.rows);
   for (Call& call : calls) {
+    PrefetchAfter(call);
     const uint64_t index = indexes.Varint();
     if (index >= site_count) return false;
     Site<Call>& site = sites[index];
@@ -172,6 +175,7 @@ bool DecodeWork(const Section& section, SeriesStart series, LocalNames& local, B
   uint32_t node = 0;
   batch.work.resize(series.rows);
   for (Work& work : batch.work) {
+    PrefetchAfter(work);
     const uint64_t index = indexes.Varint();
     if (index >= site_count) return false;
     Site<ShapeUse>& site = sites[index];
