@@ -10,14 +10,16 @@ namespace warpline::nvvp {
 TableWriter::TableWriter(Database& database, std::string_view table, std::string_view columns)
     : database_(&database), table_(table), row_("(NULL") {
   std::string definitions = "_id_ INTEGER PRIMARY KEY";
+  size_t values_per_row = 0;
   for (const std::string& column : wlt::Split(columns, " ")) {
     const std::vector<std::string> sides = wlt::Split(column, "=");
     const std::vector<std::string> name = wlt::Split(sides.front(), ":");
     definitions += fmt::format(", {} {}", name.front(), name.size() > 1 ? name.back() : "INT");
     row_ += sides.size() > 1 ? "," + sides.back() : ",?";
-    if (sides.size() == 1) values_.resize(values_.size() + kRowsPerStatement);
+    values_per_row += sides.size() > 1 ? 0 : 1;
   }
   row_ += ")";
+  values_.resize(values_per_row * kRowsPerStatement);
   database.Execute(fmt::format("CREATE TABLE {}({})", table, definitions));
   insert_all_ = Prepare(kRowsPerStatement);
 }

@@ -9,6 +9,7 @@
 
 #include "launcher/nvvp/database.h"
 #include "launcher/nvvp/schema.h"
+#include "writer/bytes.h"
 
 namespace warpline::nvvp {
 
@@ -33,16 +34,15 @@ class TableWriter {
   };
 
   // Unsigned 32-bit values are stored as signed ones, as nvprof does.
-  void Put(uint32_t value) { PutInteger(static_cast<int32_t>(value)); }
+  void Put(uint32_t value) { Put(static_cast<int32_t>(value)); }
   template <typename Number>
   requires std::is_integral_v<Number> || std::is_enum_v<Number>
-  void Put(Number value) { PutInteger(static_cast<int64_t>(value)); }
+  void Put(Number value) { PutValue(static_cast<int64_t>(value)); }
   template <typename Number, size_t kCount>
   void Put(const std::array<Number, kCount>& blob) {
-    PutValue(Blob{std::string(reinterpret_cast<const char*>(blob.data()), sizeof(blob))});
+    PutValue(Blob{std::string(wlt::BytesOf(blob))});
   }
   void Put(const std::string& text) { PutValue(text); }
-  void PutInteger(int64_t value) { PutValue(value); }
   // A statement keeps its values, and most columns repeat theirs.
   template <typename Value>
   void PutValue(const Value& value) {
