@@ -55,6 +55,9 @@ struct Costs {
 
   double excess_ns(size_t sibling) const { return ns[sibling] - usual_ns; }
   bool IsHigh(size_t sibling) const { return usual_ns > 0 && ns[sibling] >= kOddRatio * usual_ns; }
+  bool IsHighest(size_t sibling) const {
+    return IsHigh(sibling) && ns[sibling] == std::ranges::max(ns);
+  }
 
   // None if the siblings differ at large, or if a kind of layer recurs among them.
   std::vector<size_t> Exceptions() const {
@@ -134,12 +137,19 @@ class FamilyJudge {
     // Autotuning and stalls fall on one layer, but not all through the run.
     const FamilyTimes early(family_, Part::kFirstHalf);
     const FamilyTimes late(family_, Part::kSecondHalf);
-    std::map<size_t, std::vector<std::string_view>> odd_paths;
+    const auto lasts = [&](std::string_view path, size_t sibling) {
+      return early.Confirms(path, sibling) && late.Confirms(path, sibling);
+    };
+    std::map<size_t, std::set<std::string_view>> odd_paths;
     for (const auto& [path, costs] : whole_.by_path) {
       for (const size_t sibling : costs.Exceptions()) {
-        if (Matters(costs, sibling) && early.Confirms(path, sibling) &&
-            late.Confirms(path, sibling)) {
-          odd_paths[sibling].push_back(path);
+        if (!Matters(costs, sibling) || !lasts(path, sibling)) continue;
+        odd_paths[sibling].insert(path);
+        // On a shared GPU the peers may agree on only one part of what differs.
+        for (std::string_view outer = path; !outer.empty();) {
+          outer = outer.substr(0, outer.rfind('.'));
+          if (whole_.by_path.at(outer).IsHighest(sibling) && lasts(outer, sibling))
+            odd_paths[sibling].insert(outer);
         }
       }
     }
@@ -158,7 +168,7 @@ class FamilyJudge {
                std::max(kLeastNs, kLeastOfAll * static_cast<double>(all_ns_));
   }
 
-  std::string_view Innermost(size_t sibling, const std::vector<std::string_view>& paths) const {
+  std::string_view Innermost(size_t sibling, const std::set<std::string_view>& paths) const {
     const auto excess = [&](std::string_view path) {
       return whole_.by_path.at(path).excess_ns(sibling);
     };

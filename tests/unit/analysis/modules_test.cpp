@@ -183,6 +183,17 @@ TEST_F(ModulesTest, TheInnermostModuleThatHoldsTheDifferenceIsNamed) {
   EXPECT_EQ(Odd(), Paths{"h.2.mlp.up"});
 }
 
+// Another process's time slices have fallen on `down` in half of the layers.
+TEST_F(ModulesTest, AllOfAWidenedModuleIsNamedThoughItsPeersAgreeOnOnePart) {
+  for (int layer = 0; layer < 8; ++layer) {
+    const std::string mlp = "h." + std::to_string(layer) + ".mlp.";
+    script.Leaf(mlp + "gate", layer == 5 ? 900 : 100);
+    script.Leaf(mlp + "down", layer == 5 ? 900 : layer < 4 ? 100 : 300);
+    script.Leaf("h." + std::to_string(layer) + ".attn", 100);
+  }
+  EXPECT_EQ(Odd(), Paths{"h.5.mlp"});
+}
+
 TEST_F(ModulesTest, AWindowThatEndsInMidPassMakesNoOddSibling) {
   RunLlama(8, {}, 1);
   for (int again = 0; again < 2; ++again) script.Layer("model.layers.0");
