@@ -53,11 +53,7 @@ std::optional<MemoryGrowth> GrowthWatch::Judge(std::span<const uint32_t> holders
   const std::vector<MemoryLook>& steps = steps_.looks();
   std::optional<MemoryTrend> trend = FindTrend(steps, holders);
   const bool is_per_step = trend.has_value();
-  // The steps have the last word unless the program went on for longer without any.
-  if (!trend && (steps.size() < kFewestLooks ||
-                 active_until_ns_ > 2 * steps.back().time_ns - steps.front().time_ns)) {
-    trend = FindTrend(known_.Until(active_until_ns_), holders);
-  }
+  if (!trend) trend = FindTrend(LooksBeyondSteps(), holders);
   if (!trend) trend = JudgeBySurvivors(holders);
   if (!trend) return std::nullopt;
   return MemoryGrowth{.holder = holders_[holders.front()],
@@ -66,6 +62,17 @@ std::optional<MemoryGrowth> GrowthWatch::Judge(std::span<const uint32_t> holders
                       .grown_bytes = trend->grown_bytes,
                       .most_bytes = most_bytes_[holders.front()],
                       .span = trend->span};
+}
+
+// The steps have the last word unless the program went on for longer without any. What came before
+// them is its start-up.
+std::span<const MemoryLook> GrowthWatch::LooksBeyondSteps() const {
+  const std::vector<MemoryLook>& steps = steps_.looks();
+  const std::span<const MemoryLook> looks = known_.Until(active_until_ns_);
+  if (steps.size() < kFewestLooks) return looks;
+  if (active_until_ns_ <= 2 * steps.back().time_ns - steps.front().time_ns) return {};
+  return {std::ranges::lower_bound(looks, steps.front().time_ns, {}, &MemoryLook::time_ns),
+          looks.end()};
 }
 
 // A leak too slow to show in the known part still shows in when its allocations were made.
@@ -94,6 +101,11 @@ std::optional<MemoryTrend> GrowthWatch::JudgeBySurvivors(std::span<const uint32_
   return expected < 2 * kFewestLooks && !has_stopped ? trend : std::nullopt;
 }
 
+uint64_t GrowthWatch::BytesBefore(uint64_t time_ns, uint32_t holder) const {
+  const auto looks = (time_ns < known_from_ns_ ? earlier_ : known_).Until(time_ns);
+  return looks.empty() ? 0 : looks.back().Of(holder);
+}
+
 // Whichever tensor finds the cache empty makes it grow, so only the sum of those lines is steady.
 std::optional<MemoryGrowth> GrowthWatch::JudgeAllocator(size_t device) const {
   std::vector<uint32_t> holders = live_.devices()[device].holders;
@@ -101,12 +113,17 @@ std::optional<MemoryGrowth> GrowthWatch::JudgeAllocator(size_t device) const {
   if (holders.empty()) return std::nullopt;
   std::optional<MemoryGrowth> growth = Judge(holders);
   if (!growth) return std::nullopt;
+  const auto after_quarters = [&, span = growth->span](uint64_t quarters, uint32_t id) {
+    return BytesBefore(span.from_ns + (span.to_ns - span.from_ns) / 4 * quarters, id);
+  };
+  // Start-up also takes more and more, but at one line after another.
+  const auto recurs = [&](uint32_t id) {
+    return after_quarters(2, id) > after_quarters(0, id) && most_bytes_[id] > after_quarters(3, id);
+  };
+  if (!growth->is_per_step && std::ranges::none_of(holders, recurs)) return std::nullopt;
   // Against the middle of the growth, which is past the model's own memory.
-  const uint64_t middle_ns = growth->span.from_ns + (growth->span.to_ns - growth->span.from_ns) / 2;
-  const auto looks = (middle_ns < known_from_ns_ ? earlier_ : known_).Until(middle_ns);
-  growth->holder = holders_[std::ranges::max(holders, {}, [&](uint32_t id) {
-    return most_bytes_[id] - (looks.empty() ? 0 : looks.back().Of(id));
-  })];
+  growth->holder = holders_[std::ranges::max(
+      holders, {}, [&](uint32_t id) { return most_bytes_[id] - after_quarters(2, id); })];
   growth->most_bytes = most_allocator_bytes_[device];
   return growth;
 }

@@ -28,7 +28,9 @@ class GrowthWatch {
 
  private:
   std::optional<MemoryGrowth> Judge(std::span<const uint32_t> holders) const;
+  std::span<const MemoryLook> LooksBeyondSteps() const;
   std::optional<MemoryTrend> JudgeBySurvivors(std::span<const uint32_t> holders) const;
+  uint64_t BytesBefore(uint64_t time_ns, uint32_t holder) const;
   std::optional<MemoryGrowth> JudgeAllocator(size_t device) const;
 
   const Process& process_;

@@ -45,7 +45,11 @@ std::string LibraryOf(const StackFrame& frame) {
 }  // namespace
 
 std::string MemoryHolder::Describe() const {
-  std::vector<std::string_view> parts = {library, line.place, module, op};
+  // The members of a Sequential are bare numbers, which would read as a second line.
+  const bool is_number =
+      !module.empty() && module.find_first_not_of("0123456789.") == std::string::npos;
+  const std::string module_text = is_number ? "module " + module : module;
+  std::vector<std::string_view> parts = {library, line.place, module_text, op};
   std::erase(parts, "");
   if (parts.empty()) parts.emplace_back("no line");
   if (is_managed) parts.emplace_back("managed");

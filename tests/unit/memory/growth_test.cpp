@@ -113,6 +113,34 @@ TEST_F(Growth, WithoutTensorsTheAllocatorIsSeenToGrow) {
   EXPECT_THAT(Text("analyze"), HasSubstr("--memory"));
 }
 
+TEST_F(Growth, WithoutStepsTheAllocatorGrowsOnlyWhereALineAsksAgainAndAgain) {
+  for (const bool is_start_up : {false, true}) {
+    AllocatingJob job(NewTrace());
+    for (uint32_t i = 0; i < 100; ++i) job.Segment(20 * kMiB, 10 + (is_start_up ? i / 25 : i % 4));
+    job.Launch();
+    job.recorder->Close(0);
+    EXPECT_EQ(Growing().size(), is_start_up ? 0U : 1U);
+  }
+}
+
+TEST_F(Growth, WhatCameBeforeTheStepsIsStartUp) {
+  AllocatingJob job(NewTrace());
+  for (int i = 0; i < 1000; ++i) job.Tensor(kMiB, 3);
+  job.Steps(10, [](uint32_t) {});
+  job.now_ns += 40'000'000;
+  job.Tensor(kMiB, 3);
+  job.Launch();
+  job.recorder->Close(0);
+  EXPECT_THAT(Growing(), IsEmpty());
+}
+
+TEST_F(Growth, AModuleThatIsANumberIsCalledOne) {
+  AllocatingJob job(NewTrace());
+  job.Steps(10, [&](uint32_t) { job.Tensor(kMiB, 12, "4"); });
+  job.recorder->Close(0);
+  EXPECT_THAT(Growing(), ElementsAre("+1 MiB a step, train.py:12, module 4"));
+}
+
 TEST_F(Growth, IsReadAfterAKillAndFromACut) {
   const wlt::RecorderOptions options = NewTrace();
   const pid_t pid = fork();
