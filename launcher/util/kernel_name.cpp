@@ -187,7 +187,7 @@ std::string ShortKernelName(const std::string& name) {
   // torch.profiler's names come demangled.
   const bool has_parameters =
       name.ends_with(')') && !SplitOutside(name, " ").back().starts_with('(');
-  if (!is_mangled && !has_parameters) return name;
+  if ((!is_mangled && !has_parameters) || name == "operator()") return name;
   std::string full = Demangle(name);
   if (is_mangled && full == name) return FirstTemplateName(name);
   full = WithoutAbiTags(full);

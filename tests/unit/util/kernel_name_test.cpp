@@ -39,8 +39,8 @@ TEST(ShortKernelName, DropsAbiTags) {
 
 TEST(ShortKernelName, LeavesPlainAndBrokenNames) {
   EXPECT_EQ(ShortKernelName("_Z5saxpyifPfS_"), "saxpy");
-  for (const char* name :
-       {"triton_poi_fused_add_0", "nvjet_tst_128x128_64x6_2x1_v_bz_TNT", "_Z99x", "_Z", ""}) {
+  for (const char* name : {"triton_poi_fused_add_0", "nvjet_tst_128x128_64x6_2x1_v_bz_TNT",
+                           "operator()", "_Z99x", "_Z", ""}) {
     EXPECT_EQ(ShortKernelName(name), name);
   }
 }
