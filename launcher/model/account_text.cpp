@@ -213,7 +213,7 @@ std::string FaultBanner(const Process& process, const Account& account) {
   }
   text += SuspectsText(account.fault->launches);
   for (const ReportedXid& xid : XidsOfFault(account))
-    text += "  " + DescribeXid(process, xid) + "\n";
+    text += "  " + DescribeXid(process, account, xid) + "\n";
   const bool has_line = std::ranges::any_of(
       account.fault->launches, [](const auto& launch) { return !launch.line.empty(); });
   return text + fmt::format("  Run the program under compute-sanitizer to find the line{}.\n",

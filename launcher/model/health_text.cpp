@@ -41,6 +41,9 @@ constexpr std::pair<uint64_t, std::string_view> kXidMeanings[] = {
     {154, "the driver asks for a step of recovery, which the kernel's log names"},
 };
 
+// A program causes these, and every process on the GPU hears of them.
+constexpr uint64_t kXidsOfPrograms[] = {13, 31, 43, 45, 69};
+
 std::string Rounded(double value) { return FormatCount(std::llround(std::min(value, 1e18))); }
 
 // "412 of 700"
@@ -101,11 +104,14 @@ std::vector<ReportedXid> XidsOfFault(const Account& account) {
   return xids;
 }
 
-std::string DescribeXid(const Process& process, const ReportedXid& xid) {
+std::string DescribeXid(const Process& process, const Account& account, const ReportedXid& xid) {
   const uint64_t since_ns = xid.error.last_ns - std::min(xid.error.last_ns, process.start_ns);
-  return fmt::format("GPU {} reported XID {} {}at {}: {}.", xid.device, xid.number,
+  const bool may_be_foreign =
+      !account.fault && std::ranges::count(kXidsOfPrograms, xid.number) != 0;
+  return fmt::format("GPU {} reported XID {} {}at {}: {}.{}", xid.device, xid.number,
                      xid.error.count > 1 ? Counted(xid.error.count, "time") + ", last " : "",
-                     FormatDuration(static_cast<double>(since_ns)), XidMeaning(xid.number));
+                     FormatDuration(static_cast<double>(since_ns)), XidMeaning(xid.number),
+                     may_be_foreign ? " This process saw no fault, so it may be another's." : "");
 }
 
 std::string XidLabel(const ReportedXid& xid) {

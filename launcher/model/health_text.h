@@ -24,7 +24,7 @@ std::vector<ReportedXid> XidsOf(const Account& account);
 std::vector<ReportedXid> XidsOfFault(const Account& account);
 
 // "GPU 0 reported XID 31 at 1.20 s: a page fault, ...", with times from the process's start.
-std::string DescribeXid(const Process& process, const ReportedXid& xid);
+std::string DescribeXid(const Process& process, const Account& account, const ReportedXid& xid);
 // "XID 31 on GPU 0"
 std::string XidLabel(const ReportedXid& xid);
 

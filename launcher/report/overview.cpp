@@ -91,7 +91,7 @@ std::string ProcessText(const Process& process, const Account& account, uint64_t
     add("Detail", WindowText(window, origin_ns));
   for (const auto& [id, device] : process.devices) add("Device", DeviceText(id, device));
   for (const std::string& line : HealthLines(account)) add("Health", line);
-  for (const ReportedXid& xid : XidsOf(account)) add("XID", DescribeXid(process, xid));
+  for (const ReportedXid& xid : XidsOf(account)) add("XID", DescribeXid(process, account, xid));
   add("Holds", CountsText(account));
   for (const FailedCalls& failed : account.errors) {
     add("Error", fmt::format("{} from {}, {}", failed.error, Printable(failed.function),

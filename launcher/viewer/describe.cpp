@@ -114,7 +114,8 @@ void AddProcessNotices(Process& process, size_t index, const Account& account, C
     add(Level::kAlert, FaultBanner(process, account), {seen_ns, seen_ns});
   }
   for (const ReportedXid& xid : XidsOf(account)) {
-    add(Level::kWarning, DescribeXid(process, xid), {xid.error.last_ns, xid.error.last_ns});
+    add(Level::kWarning, DescribeXid(process, account, xid),
+        {xid.error.last_ns, xid.error.last_ns});
   }
   Extent hang;
   for (const StreamBacklog& backlog : account.backlogs)

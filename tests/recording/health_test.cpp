@@ -234,9 +234,21 @@ TEST_F(HealthTest, AFaultsBannerGivesItsXidThoughTheProgramDiesAtOnce) {
   EXPECT_EQ(job.Wait().status, 128 + SIGABRT);
   const std::string info = Report({"info"});
   EXPECT_TRUE(Has(info.substr(0, info.find("\n\n")), "GPU 0 reported XID 31 at"));
+  EXPECT_FALSE(Has(info, "may be another's"));
   const json process = json::parse(Report({"info", "--json"}))["processes"][0];
   EXPECT_EQ(process["fault"]["xids"], json::array({31}));
   EXPECT_EQ(process["devices"][0]["health"]["xids"][0]["count"], 1);
+}
+
+TEST_F(HealthTest, AProgramsXidMayBeAnothersIfNoFaultWasSeen) {
+  Child job(Job(kJob));
+  ASSERT_TRUE(AwaitPolls(job, 1));
+  Tell("0 xid 31\n0 xid 63");
+  ASSERT_TRUE(AwaitPolls(job, 3));
+  Finish(job);
+  const std::string info = Report({"info"});
+  EXPECT_TRUE(Has(info, "bad address. This process saw no fault, so it may be another's.\n"));
+  EXPECT_TRUE(Has(info, "at the next reset.\n"));
 }
 
 TEST_F(HealthTest, ARefusalToStartCostsANote) {
