@@ -24,7 +24,7 @@ void SiblingTimer::Add(const Batch& batch) {
     if (!label) continue;
     if (kernels_ == kPeriods * kernels_per_period_) DoublePeriods();
     Module& module = modules_[label->name];
-    module.periods[kernels_++ / kernels_per_period_] += {work.duration_ns(), 1};
+    module.periods[kernels_++ / kernels_per_period_] += {work.duration_ns(), 1, work.duration_ns()};
     module.kernels.last = {work.start_ns, work.end_ns};
     if (const auto& op = origin.label(LabelKind::kOp)) module.kernels.operators.insert(*op);
   }

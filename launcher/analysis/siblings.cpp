@@ -23,6 +23,9 @@ constexpr double kLeastOfSibling = 0.05;
 constexpr double kLeastOfAll = 0.0025;
 // A module further in is named if it has this much of the excess.
 constexpr double kMostOfExcess = 0.8;
+// One kernel among so many that took so much longer than any other was held up.
+constexpr uint64_t kFewestToTellStall = 8;
+constexpr uint64_t kStallRatio = 10;
 // No model's path is longer, and the work grows with the square of its parts.
 constexpr size_t kMostPathParts = 32;
 
@@ -36,8 +39,14 @@ using Row = std::vector<double>;             // A figure for each of a family.
 
 enum class Part : uint8_t { kFirstHalf, kSecondHalf, kWhole };
 
+KernelSum WithoutStall(KernelSum sum) {
+  if (sum.count >= kFewestToTellStall && sum.longest_ns > kStallRatio * sum.next_longest_ns)
+    sum.ns -= sum.longest_ns - sum.next_longest_ns;
+  return sum;
+}
+
 KernelSum SumOf(const ModuleKernels& kernels, Part part) {
-  if (part != Part::kWhole) return kernels.halves[static_cast<size_t>(part)];
+  if (part != Part::kWhole) return WithoutStall(kernels.halves[static_cast<size_t>(part)]);
   KernelSum sum = kernels.halves[0];
   return sum += kernels.halves[1];
 }

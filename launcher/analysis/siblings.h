@@ -2,6 +2,7 @@
 // the rest. It goes by the kernels' labels alone, so it holds for replayed graphs too.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <map>
@@ -34,10 +35,15 @@ struct OddSibling {
 struct KernelSum {
   uint64_t ns = 0;
   uint64_t count = 0;
+  uint64_t longest_ns = 0;
+  uint64_t next_longest_ns = 0;
 
   KernelSum& operator+=(const KernelSum& other) {
     ns += other.ns;
     count += other.count;
+    next_longest_ns =
+        std::max({next_longest_ns, other.next_longest_ns, std::min(longest_ns, other.longest_ns)});
+    longest_ns = std::max(longest_ns, other.longest_ns);
     return *this;
   }
 };

@@ -206,6 +206,15 @@ TEST_F(ModulesTest, AutotuningMakesNoOddSibling) {
   EXPECT_EQ(Odd(), Paths{});
 }
 
+TEST_F(ModulesTest, AStallInEachHalfMakesNoOddSibling) {
+  for (int half = 0; half < 2; ++half) {
+    RunLlama(8, {}, 8);
+    script.Leaf("model.layers.4.mlp.up", 1700);
+    RunLlama(8, {}, 8);
+  }
+  EXPECT_EQ(Odd(), Paths{});
+}
+
 TEST_F(ModulesTest, CollectivesMakeNoOddSibling) {
   for (int pass = 0; pass < 10; ++pass) {
     RunLlama(8, {}, 1);
