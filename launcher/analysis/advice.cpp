@@ -125,6 +125,9 @@ constexpr CauseAdvice kByCause[] = {
      {"Make that code faster, or run it on another thread while the GPU works.",
       "Make that code faster, move it to the GPU, or run it ahead in DataLoader workers.",
       "Make that code faster, move it under jax.jit, or run it ahead in another process."}},
+    {"slow_launch",
+     {"The work began long after its launch. Look for another process on the GPU (nvidia-smi), or "
+      "another thread that holds CUDA's lock."}},
     {"after_wait",
      {"The wait empties the GPU's queue, so the GPU idles through all that follows it. Wait less "
       "often, or launch the next work first."}},
