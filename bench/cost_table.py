@@ -19,6 +19,13 @@ T_95 = {
     20: 2.09,
     30: 2.04,
 }
+# Each tool beside the one that differs from it in a single thing.
+PAIRS = (
+    ("warpline", "old"),
+    ("watch", "old-watch"),
+    ("memory", "warpline"),
+    ("watch-mem", "watch"),
+)
 
 
 @dataclass
@@ -61,3 +68,8 @@ def print_table(title: str, results: dict[str, Samples]) -> None:
             nsys_cost = difference(results["nsys"], untraced)[0]
             line += f"{cost / nsys_cost:9.2f}" if nsys_cost > 0 else ""
         print(f"{line}  {samples.sizes}".rstrip(), flush=True)
+    for tool, base in PAIRS:
+        if tool in results and base in results:
+            cost, margin = difference(results[tool], results[base])
+            more = cost / statistics.mean(untraced.by_round.values())
+            print(f"{f'{tool} over {base}':42}{cost:9.3f} +-{margin:6.3f}{more:8.1%}", flush=True)
