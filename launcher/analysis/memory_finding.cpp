@@ -21,8 +21,8 @@ uint64_t GrownBytes(const DeviceMemory& memory) {
   return bytes;
 }
 
-std::string AdviceFor(const MemoryHolder& holder, bool has_tensors) {
-  if (holder.is_tensor()) {
+std::string AdviceFor(const MemoryHolder& holder, const MemoryUse& use) {
+  if (holder.is_tensor() || (holder.kind == HolderKind::kAllocator && use.has_torch_pool)) {
     return "Look for a list, dict or running sum that keeps these tensors, or a result whose "
            "autograd graph holds them. Keep .item() or .detach().cpu() instead.";
   }
@@ -31,9 +31,9 @@ std::string AdviceFor(const MemoryHolder& holder, bool has_tensors) {
                ? "Free these allocations, or make them once and use them again."
                : "Destroy the handles, plans or buffers that this makes, or use them again.";
   }
-  return has_tensors ? "The cache grows though the tensors do not, as when their sizes keep "
-                       "changing. Try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."
-                     : kRecordTensorsAdvice;
+  return use.has_tensors ? "The cache grows though the tensors do not, as when their sizes keep "
+                           "changing. Try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."
+                         : kRecordTensorsAdvice;
 }
 
 Finding Describe(const Process& process, const Measurement& measurement,
@@ -49,7 +49,7 @@ Finding Describe(const Process& process, const Measurement& measurement,
       .evidence = fmt::format("{}. The process came to hold {} of {}{}.", DescribeGrowth(worst),
                               Size(memory.most_held_bytes), MemoryName(memory.device),
                               RanOutOfMemory(measurement.account) ? ", and ran out of memory" : ""),
-      .advice = AdviceFor(worst.holder, measurement.memory.has_tensors),
+      .advice = AdviceFor(worst.holder, measurement.memory),
       .where = {worst.span},
       .at_stake_bytes = GrownBytes(memory)};
   if (size != 0) {

@@ -44,16 +44,19 @@ void GrowthWatch::EndStep(const StepRange& step) {
   steps_.Add(step_number_, step.end_ns, bytes_);
 }
 
+void GrowthWatch::NoteRefusal(uint32_t device_id, uint64_t time_ns) {
+  refused_ns_[device_id] = std::max(refused_ns_[device_id], time_ns);
+}
+
 void GrowthWatch::Finish(uint64_t active_until_ns) {
   active_until_ns_ = active_until_ns;
   if (!bytes_.empty()) known_.AdvanceTo(active_until_ns, bytes_);
 }
 
 std::optional<MemoryGrowth> GrowthWatch::Judge(std::span<const uint32_t> holders) const {
-  const std::vector<MemoryLook>& steps = steps_.looks();
-  std::optional<MemoryTrend> trend = FindTrend(steps, holders);
+  std::optional<MemoryTrend> trend = TrendIn(steps_.looks(), holders);
   const bool is_per_step = trend.has_value();
-  if (!trend) trend = FindTrend(LooksBeyondSteps(), holders);
+  if (!trend) trend = TrendIn(LooksBeyondSteps(), holders);
   if (!trend) trend = JudgeBySurvivors(holders);
   if (!trend) return std::nullopt;
   return MemoryGrowth{.holder = holders_[holders.front()],
@@ -62,6 +65,17 @@ std::optional<MemoryGrowth> GrowthWatch::Judge(std::span<const uint32_t> holders
                       .grown_bytes = trend->grown_bytes,
                       .most_bytes = most_bytes_[holders.front()],
                       .span = trend->span};
+}
+
+// A leak levels off once the GPU is full, some time before the request that ends the run.
+std::optional<MemoryTrend> GrowthWatch::TrendIn(std::span<const MemoryLook> looks,
+                                                std::span<const uint32_t> holders) const {
+  if (looks.size() < kFewestLooks) return std::nullopt;
+  const std::optional<MemoryTrend> trend = FindTrend(looks, holders);
+  const auto refused = refused_ns_.find(holders_[holders.front()].device);
+  const bool ends_full =
+      refused != refused_ns_.end() && refused->second >= looks[looks.size() - 2].time_ns;
+  return trend || !ends_full ? trend : FindTrendBelowCeiling(looks, holders);
 }
 
 // The steps have the last word unless the program went on for longer without any. What came before

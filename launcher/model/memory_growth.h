@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "launcher/model/attribution.h"
@@ -21,6 +22,7 @@ class GrowthWatch {
   void Add(const MemoryChange& change, size_t device);
   void BeginKnownPart(uint64_t time_ns);
   void EndStep(const StepRange& step);
+  void NoteRefusal(uint32_t device_id, uint64_t time_ns);
   // Takes the end of the program's work, after which it may free everything or idle.
   void Finish(uint64_t active_until_ns);
 
@@ -28,6 +30,8 @@ class GrowthWatch {
 
  private:
   std::optional<MemoryGrowth> Judge(std::span<const uint32_t> holders) const;
+  std::optional<MemoryTrend> TrendIn(std::span<const MemoryLook> looks,
+                                     std::span<const uint32_t> holders) const;
   std::span<const MemoryLook> LooksBeyondSteps() const;
   std::optional<MemoryTrend> JudgeBySurvivors(std::span<const uint32_t> holders) const;
   uint64_t BytesBefore(uint64_t time_ns, uint32_t holder) const;
@@ -40,7 +44,8 @@ class GrowthWatch {
   std::vector<uint64_t> most_allocator_bytes_;  // By device.
   TimeLooks earlier_, known_;
   StepLooks steps_;
-  std::vector<LiveAmount> survivors_;  // By holder, where the known part begins.
+  std::vector<LiveAmount> survivors_;        // By holder, where the known part begins.
+  std::map<uint32_t, uint64_t> refused_ns_;  // The last time, by the device's number.
   uint64_t known_from_ns_ = UINT64_MAX;
   uint64_t active_until_ns_ = 0;
   uint64_t step_number_ = 0;

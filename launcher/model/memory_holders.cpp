@@ -77,6 +77,8 @@ uint32_t MemoryHolders::IdOf(const Allocation& row) {
   const auto [entry, is_new_holder] = ids_.try_emplace(OfSite(site), holders_.size());
   if (is_new_holder) holders_.push_back(&entry->first);
   has_tensors_ |= entry->first.is_tensor();
+  has_torch_pool_ |=
+      entry->first.kind == HolderKind::kAllocator && row.kind == AllocationKind::kPool;
   return known->second = entry->second;
 }
 

@@ -63,6 +63,7 @@ class MemoryHolders {
   const MemoryHolder& operator[](uint32_t id) const { return *holders_[id]; }
   size_t size() const { return holders_.size(); }
   bool has_tensors() const { return has_tensors_; }
+  bool has_torch_pool() const { return has_torch_pool_; }
 
  private:
   struct Site {
@@ -89,6 +90,7 @@ class MemoryHolders {
   std::map<MemoryHolder, uint32_t> ids_;
   std::vector<const MemoryHolder*> holders_;
   bool has_tensors_ = false;
+  bool has_torch_pool_ = false;
 };
 
 }  // namespace warpline

@@ -28,6 +28,8 @@ const std::vector<StepRange>& MemorySweep::steps() const {
 void MemorySweep::Add(const Batch& batch) {
   if (seeks_tail_start_) FindTailStart(batch);
   NoteActivity(batch);
+  for (const wlt::FailedAllocation& row : batch.rows<wlt::FailedAllocation>())
+    growth_.NoteRefusal(DeviceOfMemory(row), row.start_ns);
   const uint64_t settled_ns = last_stop_ns_;
   AddReadings(batch);
   AddStepEnds();
@@ -228,7 +230,7 @@ MemoryUse MemorySweep::Finish() {
   Apply(order_.Finish());
   AdvanceTo(UINT64_MAX);
   if (is_inside()) CrossBound();
-  MemoryUse use{.has_tensors = holders_.has_tensors()};
+  MemoryUse use{.has_tensors = holders_.has_tensors(), .has_torch_pool = holders_.has_torch_pool()};
   if (spans_.empty()) return use;
   use.known = {spans_.front().from_ns, spans_.back().to_ns};
   growth_.Finish(std::min(active_until_ns_, use.known.to_ns));

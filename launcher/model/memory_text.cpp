@@ -45,6 +45,13 @@ std::vector<MemoryPart> PartsOf(const MemoryMoment& moment) {
   if (moment.knows_tensors) {
     parts.push_back({"tensors", "Live tensors", split.tensors});
     parts.push_back({"cached", "Cached but unused", split.cached});
+    // PyTorch's error gives the sum of the tensors, but none of their lines.
+    if (std::ranges::any_of(moment.holdings, [](const Holding& it) {
+          return it.holder.kind == HolderKind::kAllocator;
+        })) {
+      parts.push_back({"allocator", "Those together, by the line that made PyTorch take more",
+                       moment.bytes[HolderKind::kAllocator], true});
+    }
   } else {
     parts.push_back({"allocator", "PyTorch's tensors and cache, by the line that made it grow",
                      split.allocator});

@@ -17,10 +17,11 @@ struct MemoryPart {
   std::string_view keyword;  // For JSON: "tensors".
   std::string_view title;
   uint64_t bytes = 0;
+  bool is_restated = false;              // Its bytes are those of the parts before it.
   std::vector<const Holding*> holdings;  // Into the moment.
 };
 
-// Those that are known, which do not overlap.
+// Those that are known. Only a restated one overlaps others.
 std::vector<MemoryPart> PartsOf(const MemoryMoment& moment);
 std::string_view PartKeyword(HolderKind kind);
 

@@ -10,7 +10,19 @@ constexpr size_t kMostLooks = 128;
 // Among fewer, sizes that vary at random could pass for growth.
 constexpr size_t kFewestWithFalls = 24;
 
+// Near the ceiling an allocator gives its cache back and takes it again.
+constexpr double kNearCeiling = 0.98;
+
 using Levels = std::span<const uint64_t>;
+
+std::vector<uint64_t> LevelsOf(std::span<const MemoryLook> looks,
+                               std::span<const uint32_t> holders) {
+  std::vector<uint64_t> levels(looks.size());
+  for (size_t i = 0; i < looks.size(); ++i) {
+    for (const uint32_t holder : holders) levels[i] += looks[i].Of(holder);
+  }
+  return levels;
+}
 
 bool RisesThroughout(Levels levels) {
   std::array<Levels, 4> quarters;
@@ -82,10 +94,7 @@ std::span<const MemoryLook> TimeLooks::Until(uint64_t time_ns) const {
 
 std::optional<MemoryTrend> FindTrend(std::span<const MemoryLook> looks,
                                      std::span<const uint32_t> holders) {
-  std::vector<uint64_t> levels(looks.size());
-  for (size_t i = 0; i < looks.size(); ++i) {
-    for (const uint32_t holder : holders) levels[i] += looks[i].Of(holder);
-  }
+  const std::vector<uint64_t> levels = LevelsOf(looks, holders);
   const auto rate_between = [&](size_t from, size_t to) {
     return (static_cast<double>(levels[to]) - static_cast<double>(levels[from])) /
            static_cast<double>(std::max<uint64_t>(looks[to].position - looks[from].position, 1));
@@ -120,6 +129,22 @@ std::optional<MemoryTrend> FindTrend(std::span<const MemoryLook> looks,
         rate, levels[last] - levels[start], {looks[start].time_ns, looks[last].time_ns}};
   }
   return std::nullopt;
+}
+
+std::optional<MemoryTrend> FindTrendBelowCeiling(std::span<const MemoryLook> looks,
+                                                 std::span<const uint32_t> holders) {
+  if (looks.empty()) return std::nullopt;
+  const std::vector<uint64_t> levels = LevelsOf(looks, holders);
+  const uint64_t least = std::ranges::min(levels);
+  const uint64_t most = std::ranges::max(levels);
+  const auto full = std::ranges::find_if(levels, [&](uint64_t level) {
+    return static_cast<double>(level - least) >= kNearCeiling * static_cast<double>(most - least);
+  });
+  const std::optional<MemoryTrend> trend =
+      FindTrend(looks.first(full - levels.begin() + 1), holders);
+  if (!trend) return std::nullopt;
+  const TimeSpan span = trend->span;
+  return looks.back().time_ns - span.to_ns < span.to_ns - span.from_ns ? trend : std::nullopt;
 }
 
 }  // namespace warpline

@@ -63,5 +63,8 @@ inline constexpr size_t kFewestLooks = 8;
 // For the sum of these holders. None for what warms up, levels off, or goes up and down.
 std::optional<MemoryTrend> FindTrend(std::span<const MemoryLook> looks,
                                      std::span<const uint32_t> holders);
+// The same up to where they stopped for want of room, unless they then stood still for longer.
+std::optional<MemoryTrend> FindTrendBelowCeiling(std::span<const MemoryLook> looks,
+                                                 std::span<const uint32_t> holders);
 
 }  // namespace warpline

@@ -55,9 +55,13 @@ struct DeviceMemory {
 struct MemoryUse {
   std::vector<DeviceMemory> devices;  // By number.
   bool has_tensors = false;
-  bool has_allocator = false;  // PyTorch's.
-  bool lacks_owners = false;   // Some stacks have no native frames.
-  TimeSpan known;              // Before it, only what lived on into it is known.
+  bool has_torch_pool = false;  // PyTorch asks CUDA for each tensor, and reports none itself.
+  bool has_allocator = false;   // PyTorch's.
+  bool lacks_owners = false;    // Some stacks have no native frames.
+  TimeSpan known;               // Before it, only what lived on into it is known.
+
+  // Whether recording with --memory would tell more.
+  bool lacks_tensors() const { return has_allocator && !has_tensors && !has_torch_pool; }
 
   const DeviceMemory* Of(uint32_t device) const {
     for (const DeviceMemory& memory : devices) {

@@ -59,7 +59,7 @@ OutOfMemory TellOutOfMemory(const Process& process, const Refusal& refusal, cons
     failure.growth = memory->growth;
   }
   const bool is_torch = request.kind == AllocationKind::kTensor;
-  failure.lacks_tensors = (is_torch || use.has_allocator) && !use.has_tensors;
+  failure.lacks_tensors = use.lacks_tensors() || (is_torch && !use.has_tensors);
   if (is_torch && !use.has_tensors) {
     // PyTorch's error says how much of its memory is tensors.
     moment.knows_tensors = true;

@@ -105,7 +105,7 @@ class MemoryToJson {
     for (const char* key : {"tensors", "cached", "allocator"}) parts[key] = nullptr;
     Json holders = Json::array();
     for (const MemoryPart& part : PartsOf(moment)) {
-      parts[std::string(part.keyword)] = part.bytes;
+      if (!part.is_restated) parts[std::string(part.keyword)] = part.bytes;
       for (const Holding* holding : part.holdings) holders.push_back(Of(*holding));
     }
     if (!moment.beyond_bytes) parts["beyond"] = nullptr;

@@ -214,7 +214,7 @@ std::vector<std::string> MemoryNotes(const MemoryReport& report, const Trace& tr
     const Account& account = report.accounts[i];
     has_any |=
         !use.devices.empty() || (account.memory_failures && account.memory_failures->count != 0);
-    lacks_tensors |= use.has_allocator && !use.has_tensors;
+    lacks_tensors |= use.lacks_tensors();
     lacks_owners |= use.lacks_owners;
     has_advised |= RanOutOfMemory(account);
     const Process& process = trace.sources[i]->process();

@@ -79,6 +79,25 @@ TEST_F(Failures, WithNoFlagPyTorchsErrorSaysHowMuchWasTensors) {
   const std::string text = Text("info");
   EXPECT_THAT(text, HasSubstr("+2 GiB a step, PyTorch's allocator, asking most at train.py:10"));
   EXPECT_THAT(text, HasSubstr("Record with --memory"));
+  EXPECT_THAT(text, HasSubstr("PyTorch take more\n    60.0 GiB    train.py:10\n"));
+  EXPECT_EQ(parts.at("allocator"), nullptr);
+  EXPECT_THAT(Each(Read("info").at("out_of_memory").at(0).at("held").at("holders"), "line"),
+              ElementsAre("10", "3"));
+}
+
+TEST_F(Failures, ALeakIsNamedThoughItLevelledOffOnceTheGpuWasFull) {
+  const auto growth_after = [&](uint32_t level_steps, bool is_refused) {
+    AllocatingJob job(NewTrace());
+    Leak(job, false);
+    job.Steps(level_steps, [&](uint32_t) { job.Free(job.Segment(kGiB, 9)); });
+    if (is_refused) RefuseTensor(job);
+    job.recorder->Close(1);
+    return Each(Gpu().at("growth"), "text");
+  };
+  EXPECT_THAT(growth_after(8, true),
+              ElementsAre("+2 GiB a step, PyTorch's allocator, asking most at train.py:10"));
+  EXPECT_THAT(growth_after(8, false), IsEmpty());
+  EXPECT_THAT(growth_after(100, true), IsEmpty());
 }
 
 TEST_F(Failures, ARefusalThatTheAllocatorRecoveredFromIsNone) {

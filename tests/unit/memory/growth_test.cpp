@@ -113,6 +113,17 @@ TEST_F(Growth, WithoutTensorsTheAllocatorIsSeenToGrow) {
   EXPECT_THAT(Text("analyze"), HasSubstr("--memory"));
 }
 
+TEST_F(Growth, WithPyTorchsPoolBackendRecordingTensorsIsNotAdvised) {
+  AllocatingJob job(NewTrace());
+  const NameId stack = job.Stack(10, kSitePackages + "torch/lib/libc10_cuda.so");
+  job.Steps(40, [&](uint32_t) { job.Allocate(Kind::kPool, 20 * kMiB, stack); });
+  job.recorder->Close(0);
+  for (const char* command : {"memory", "analyze"}) {
+    EXPECT_THAT(Text(command), HasSubstr("+20 MiB a step"));
+    EXPECT_THAT(Text(command), Not(HasSubstr("--memory")));
+  }
+}
+
 TEST_F(Growth, WithoutStepsTheAllocatorGrowsOnlyWhereALineAsksAgainAndAgain) {
   for (const bool is_start_up : {false, true}) {
     AllocatingJob job(NewTrace());
