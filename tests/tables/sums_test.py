@@ -75,7 +75,7 @@ class Sums(TablesCase):
             self.assertGreater(self.expect_sums(trace), 0, trace)
 
     def test_every_example_in_sql(self):
-        traces = sorted(EXAMPLES.rglob("*.wlt"))
+        traces = sorted([*EXAMPLES.rglob("*.wlt"), *TRACES.glob("h200/*.wlt")])
         self.assertGreater(len(traces), 30)
         every_table = " UNION ALL ".join(f"SELECT '{it}', * FROM ({sums_sql(it)})" for it in COUNTS)
         for trace in traces:
