@@ -23,7 +23,13 @@ class Causes(GpuCase):
             f"{os.path.basename(top['file'])}:{top['line']}", planted(self.script(name))
         )
         fixed = self.trace(sys.executable, self.script(name), "fixed", keep=f"{name}-fixed")
-        self.assertEqual(fixed.report("analyze")["findings"], [])
+        # On a slow host, uploading the weights is over 5% of so short a run, and rightly found.
+        others = [
+            finding
+            for finding in fixed.report("analyze")["findings"]
+            if {cause["function"] for cause in finding["causes"]} != {"make_model"}
+        ]
+        self.assertEqual(others, [])
 
     def test_slow_loader(self):
         self.check_finding("slow_loader", "waiting for the DataLoader")

@@ -158,20 +158,22 @@ TEST_P(Transparency, ABadSettingIsReportedAndTheJobIsStillTraced) {
 TEST_P(Transparency, MemoryStaysFlat) {
   WARPLINE_SKIP_IF_SANITIZED("holds on to freed memory.");
   constexpr long kLaunchesPerRound = 50L * 500;
-  const Words steps = {"repeat 12 5", "repeat 50 3", "launch work 500",
+  const Words steps = {"repeat 28 5", "repeat 50 3", "launch work 500",
                        "sync",        "sleep 1",     "memory"};
-  EXPECT_EQ(Record(Timed(Script(steps))).account.launches, 12 * kLaunchesPerRound);
+  EXPECT_EQ(Record(Timed(Script(steps))).account.launches, 28 * kLaunchesPerRound);
   std::istringstream lines(outcome_.out);
   std::string label;
-  std::array<long, 12> kilobytes = {};
+  std::array<long, 28> kilobytes = {};
   for (long& value : kilobytes) ASSERT_TRUE(lines >> label >> value);
-  EXPECT_LT(kilobytes[11] - kilobytes[3], 16 * 1024);
-  // Pools grow in the odd round in which the tracer's threads fall behind; a leak grows in each.
-  std::vector<long> growth;
-  for (size_t i = 4; i < kilobytes.size(); ++i) growth.push_back(kilobytes[i] - kilobytes[i - 1]);
-  std::ranges::sort(growth);
-  constexpr long kMaxBytesPerLaunch = 4;
-  EXPECT_LT(growth[2] * 1024, kMaxBytesPerLaunch * kLaunchesPerRound) << outcome_.out;
+  EXPECT_LT(kilobytes.back() - kilobytes[3], 16 * 1024);
+  // Pools grow in the odd round in which the tracer's threads fall behind, and a chunk fills over
+  // several rounds. A leak grows in every stretch that is longer than that.
+  constexpr long kStretch = 8;
+  long least_growth = kilobytes.back();
+  for (size_t i = 3 + kStretch; i < kilobytes.size(); ++i)
+    least_growth = std::min(least_growth, kilobytes[i] - kilobytes[i - kStretch]);
+  constexpr long kMaxBytesPerLaunch = 1;
+  EXPECT_LT(least_growth * 1024, kMaxBytesPerLaunch * kStretch * kLaunchesPerRound) << outcome_.out;
 }
 
 }  // namespace

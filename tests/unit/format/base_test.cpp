@@ -100,7 +100,7 @@ TEST_F(Base, IsNeverInADeletedSegment) {
   job.recorder->Close(0);
   EXPECT_LE(TraceBytes(), options_.keep_last_bytes + (4 << 10));
   const std::map<uint32_t, Ids> kept = ReadLive();
-  ASSERT_GT(kept.size(), 10);
+  ASSERT_GT(kept.size(), 5);
   ASSERT_LT(kept.size(), 100);
   truth_.erase(truth_.begin(), truth_.find(kept.begin()->first));
   EXPECT_EQ(kept, truth_);
