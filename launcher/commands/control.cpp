@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "launcher/cli/command.h"
+#include "launcher/open/open_trace.h"
 #include "launcher/run/snapshot.h"
 #include "launcher/util/error.h"
 #include "launcher/util/file_names.h"
@@ -180,7 +181,7 @@ bool PrintWindow(const std::string& folder, const Replies& replies) {
     end_ns = std::max(end_ns, reply.outcome.end_ns);
   }
   if (end_ns == 0) return false;
-  const uint64_t origin_ns = std::min(start_ns, ListImages(folder).front().start_ns);
+  const uint64_t origin_ns = std::min(start_ns, OpenTrace({folder}).origin_ns);
   const uint64_t from_ms = (start_ns - origin_ns) / kMillisecond;
   const uint64_t to_ms = (end_ns - origin_ns) / kMillisecond + 1;
   fmt::print(

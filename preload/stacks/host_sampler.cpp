@@ -52,6 +52,7 @@ HostSampler::HostSampler(Tracer& tracer, CallStacks& stacks)
 }
 
 void HostSampler::WriteEarlyRecords() {
+  began_ns_ = wlt::NowNs();
   thread_.Start([this] { return Tick(); }, "warpline-host");
 }
 
@@ -155,7 +156,7 @@ void HostSampler::Sample(uint64_t now_ns) {
   });
   for (auto& [thread, state] : states) {
     if (state.activity == ThreadActivity::kUnknown && state.stack == 0) continue;
-    state.start_ns = std::max(change_ns, LastCallOf(thread));
+    state.start_ns = std::max({change_ns, LastCallOf(thread), began_ns_});
     state.id = ++last_id_;
     state.thread = thread;
     const auto [run, is_new] = runs_.try_emplace(thread, Run{state});

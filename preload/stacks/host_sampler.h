@@ -56,6 +56,7 @@ class HostSampler : public DataSource {
   std::map<uint32_t, Caller> callers_;
   std::map<uint32_t, Run> runs_;
   uint64_t last_id_ = 0;
+  uint64_t began_ns_ = 0;  // A state from before it would move the trace's start.
   uint64_t sampled_ns_ = 0;
   uint64_t interval_ns_ = 0;  // Which the last sample stands for.
   uint64_t rest_ns_ = 0;

@@ -62,6 +62,21 @@ void ExpectWholeWindows(const Recorded& run, size_t count) {
   }
 }
 
+// The printed --from and --to hold that window, and none before it.
+void ExpectPrinted(const Recorded& run, const Outcome& control, size_t index) {
+  std::smatch span;
+  ASSERT_TRUE(std::regex_search(control.out, span, std::regex("--from (.*)s --to (.*)s")))
+      << control.out;
+  const std::vector<Range> windows = run.RangesOf(RangeKind::kSampleWindow);
+  const auto seconds = [&](uint64_t ns) {
+    return static_cast<double>(ns - run.process().start_ns) / 1e9;
+  };
+  EXPECT_LE(std::stod(span[1]), seconds(windows.at(index).start_ns));
+  EXPECT_GE(std::stod(span[2]), seconds(windows.at(index).end_ns));
+  if (index == 0) return;
+  EXPECT_GT(std::stod(span[1]), seconds(windows[index - 1].end_ns));
+}
+
 TEST_F(Detail, WindowsTimeAllWorkAndCuptiLeavesAfterEach) {
   const Words thread = {"spawn 4", "stream", "until told 2", "launch beside 5 10", "sleep 1"};
   Child job(Preloaded(Script(Words{"stream", "capture 1", "launch node 3", "cupti"} + thread +
@@ -85,16 +100,22 @@ TEST_F(Detail, WindowsTimeAllWorkAndCuptiLeavesAfterEach) {
   for (const ShapedWork& work : run.WorkOf(WorkKind::kKernel)) {
     ASSERT_EQ(work.is.stream, run.CallOf(work).stream);
   }
-  std::smatch span;
-  ASSERT_TRUE(std::regex_search(last.out, span, std::regex("--from (.*)s --to (.*)s"))) << last.out;
   const Range window = run.RangesOf(RangeKind::kSampleWindow).back();
-  const auto seconds = [&](uint64_t ns) {
-    return static_cast<double>(ns - run.process().start_ns) / 1e9;
-  };
   EXPECT_GE(window.end_ns - window.start_ns, 400 * kMillisecond);
-  EXPECT_LE(std::stod(span[1]), seconds(window.start_ns));
-  EXPECT_GE(std::stod(span[2]), seconds(window.end_ns));
-  EXPECT_GT(std::stod(span[1]), seconds(run.RangesOf(RangeKind::kSampleWindow)[1].end_ns));
+  ExpectPrinted(run, last, 2);
+}
+
+TEST_F(Detail, ThePrintedTimesCountFromARangeThatCameBeforeCuda) {
+  Child job(Preloaded(Script({"push set-up", "sleep 600", "pop", "stream", "launch own 1",
+                              "say ready", "until told 3", "launch own 1", "sync", "sleep 1"}),
+                      kWatch));
+  ASSERT_TRUE(job.AwaitOutput("ready"));
+  const Outcome window = Window();
+  Release("told");
+  ASSERT_EQ(job.Wait().status, 0);
+  const Recorded run = ReadOnlyProcess();
+  ASSERT_LT(run.process().start_ns + 500 * kMillisecond, run.calls.at(0).start_ns);
+  ExpectPrinted(run, window, 0);
 }
 
 TEST_F(Detail, WorkCollectedBeforeItsLaunchReturnsIsOnItsStream) {

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "tests/recording/recording.h"
+#include "writer/common/folder.h"
 #include "writer/format/stack_coding.h"
 
 namespace warpline::test {
@@ -194,6 +195,8 @@ TEST_P(PythonStacks, TheSamplerTellsCausesApartAndOutlivesAKill) {
     EXPECT_NE(state.gil_holder, 0);
     EXPECT_NE(state.gil_holder, state.thread);
   }
+  EXPECT_GE(std::ranges::min(run.host_states, {}, &HostState::start_ns).start_ns,
+            wlt::ListProcessImages(trace_).at(0).start_ns);
   const HostState last = std::ranges::max(run.host_states, {}, &HostState::start_ns);
   EXPECT_EQ(StackOf(run, last.stack).frames.end()[-2].function, "causes");
 }
