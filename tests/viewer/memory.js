@@ -29,6 +29,8 @@ export function memory(test) {
   test('running out of memory is stated, and the growth is a finding', async (open) => {
     const viewer = await open('memory');
     assert.match(await viewer.text('#banner'), /Out of memory: 70.0 GiB was asked of GPU 0/);
+    const shown = await viewer.page.locator('#banner').innerText();
+    assert.match(shown, /GiB {2}Live tensors\n.* {4}train\.py:10/, 'holders stay indented');
     await viewer.openTab('Findings');
     assert.match(await viewer.text('.findings li'), /GiB.*GPU memory keeps growing.*train.py:10/s);
   });
