@@ -9,6 +9,8 @@ namespace {
 
 constexpr double kSecondNs = 1e9;
 
+double LengthOf(TimeSpan span) { return static_cast<double>(span.to_ns - span.from_ns + 1); }
+
 }  // namespace
 
 void GrowthWatch::Add(const MemoryChange& change, size_t device) {
@@ -149,10 +151,14 @@ std::vector<MemoryGrowth> GrowthWatch::Growth(size_t device) const {
     if (auto growth = Judge({&holder, 1})) found.push_back(std::move(*growth));
   }
   if (std::optional<MemoryGrowth> growth = JudgeAllocator(device)) {
-    uint64_t explained_bytes = 0;
-    for (const MemoryGrowth& it : found)
-      explained_bytes += it.holder.is_tensor() ? it.grown_bytes : 0;
-    if (4 * explained_bytes < growth->grown_bytes) found.push_back(std::move(*growth));
+    // Under a cut the tensors may be judged over a far shorter time than the allocator.
+    double explained_bytes = 0;
+    for (const MemoryGrowth& it : found) {
+      const double stretch = std::max(1.0, LengthOf(growth->span) / LengthOf(it.span));
+      if (it.holder.is_tensor()) explained_bytes += stretch * static_cast<double>(it.grown_bytes);
+    }
+    if (4 * explained_bytes < static_cast<double>(growth->grown_bytes))
+      found.push_back(std::move(*growth));
   }
   std::ranges::stable_sort(found, std::greater(), &MemoryGrowth::grown_bytes);
   return found;

@@ -169,6 +169,16 @@ TEST_F(Growth, IsReadAfterAKillAndFromACut) {
               ElementsAre(kLeak));
 }
 
+TEST_F(Growth, ACutDoesNotBlameTheAllocatorForWhatTheTensorsExplain) {
+  AllocatingJob job(NewTrace());
+  job.Steps(1000, [&](uint32_t step) {
+    if (step % 20 == 0) job.Segment(20 * kMiB, 9);
+    job.Tensor(kMiB, 10);
+  });
+  job.recorder->Close(0);
+  EXPECT_THAT(Growing({"--steps", "900-930"}), ElementsAre("+1 MiB a step, train.py:10"));
+}
+
 TEST_F(Growth, ALeakOfDaysIsReadFromWhatKeepLastLeft) {
   constexpr uint32_t kHours = 72;
   for (const bool leaks : {true, false}) {
