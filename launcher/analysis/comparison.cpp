@@ -228,7 +228,13 @@ Comparison Compare(Trace& before, const std::string& before_name, Trace& after,
   if (a.ranges.contains(kOtherRanges))
     result.notes.push_back(wlt::Split(kFoldedRangesRemark, "\n").front());
   result.ranges = ChangesOf(std::move(a.ranges), std::move(b.ranges), units);
-  if (steps_before.labelled && steps_after.labelled) {
+  const bool is_labelled = steps_before.labelled && steps_after.labelled;
+  if (is_labelled && (a.labels_only_some_replays || b.labels_only_some_replays)) {
+    result.notes.push_back(fmt::format(
+        "{} timed graphs whole outside its detail windows, so modules and operators are not "
+        "compared. Save a window with `warpline convert --from --to`, and compare that.",
+        a.labels_only_some_replays ? before_name : after_name));
+  } else if (is_labelled) {
     result.modules = ChangesOf(a.modules, b.modules, units);
     result.ops = ChangesOf(a.ops, b.ops, units);
   }

@@ -71,13 +71,18 @@ RunProfile EstimatedProfileOf(Source& source, TimeSpan launched) {
   const std::map<LabelKind, Amounts*> amounts = {{LabelKind::kRange, &profile.ranges},
                                                  {LabelKind::kModule, &profile.modules},
                                                  {LabelKind::kOp, &profile.ops}};
+  bool has_whole_graphs = false;
+  bool has_nodes = false;
   const auto add = [&](const Batch& batch) {
     estimator.Add(batch);
     weights.Add(batch);
     for (const Work& work : batch.work) {
       if (work.launch_ns < launched.from_ns || work.launch_ns >= launched.to_ns) continue;
+      const WorkShape& shape = batch.shape_of(work);
+      has_whole_graphs |= shape.kind == WorkKind::kGraph;
+      has_nodes |= shape.kind != WorkKind::kGraph && shape.graph != 0;
       const uint64_t weight = weights.Of(work);
-      const auto ns = static_cast<double>(weight * GpuNs(work, batch.shape_of(work)));
+      const auto ns = static_cast<double>(weight * GpuNs(work, shape));
       const Amount amount = {weight, ns, ns * ns * (1 - 1 / static_cast<double>(weight))};
       for (const auto& [kind, unused] : amounts) {
         if (const auto& label = attribution.Of(work).label(kind))
@@ -86,6 +91,7 @@ RunProfile EstimatedProfileOf(Source& source, TimeSpan launched) {
     }
   };
   ReadProcess(source, add, {.attribution = &attribution});
+  profile.labels_only_some_replays = has_whole_graphs && has_nodes;
   for (const auto& [key, amount] : labelled) {
     const std::string name = LabelName(process, key.second, key.first);
     if (!name.empty()) (*amounts.at(key.first))[name] += amount;
@@ -228,14 +234,23 @@ RunSteps ReadSteps(Trace& trace) {
     StepTimer timer(*trace.sources[index], attribution);
     MemorySweep memory(*trace.sources[index], &attribution);
     uint64_t gpu_ns = 0;
+    uint64_t upload_ns = 0;
     bool labelled = false;
     SampleWeights weights;
     const auto add = [&](const Batch& batch) {
       weights.Add(batch);
       timer.Add(batch);
       memory.Add(batch);
-      for (const Work& work : batch.work)
-        gpu_ns += weights.Of(work) * GpuNs(work, batch.shape_of(work));
+      for (const Work& work : batch.work) {
+        const uint64_t ns = weights.Of(work) * GpuNs(work, batch.shape_of(work));
+        const Origin& origin = attribution.Of(work);
+        const bool is_early =
+            attribution.steps().empty() || work.launch_ns < attribution.steps()[0].start_ns;
+        gpu_ns += ns;
+        if (is_early && batch.shape_of(work).kind == WorkKind::kCopy) upload_ns += ns;
+        // A replay has its labels from the capture, and no ranges.
+        labelled = labelled || origin.label(LabelKind::kModule) || origin.label(LabelKind::kOp);
+      }
       labelled = labelled || std::ranges::any_of(batch.ranges, [&](const Range& range) {
                    return KindOfLabel(process, range) == LabelKind::kOp ||
                           KindOfLabel(process, range) == LabelKind::kModule;
@@ -256,6 +271,7 @@ RunSteps ReadSteps(Trace& trace) {
     run.faulted = run.faulted || account.fault;
     run.labelled = run.labelled || labelled;
     if (steps.size() < 2) return;
+    run.upload_ns += upload_ns;
     for (const Step& step : steps) run.finished_gpu_ns += step.gpu_ns;
     run.between_ns.Add(static_cast<double>(UsualTimeBetween(steps)));
     run.launched[index].from_ns = steps[1].start_ns;
@@ -276,6 +292,7 @@ RunProfile ReadProfile(Trace& trace, const RunSteps& steps, bool within_steps) {
     const RunProfile part = ProfileOf(source, launched);
     const std::lock_guard lock(mutex);
     run.unmeasured += part.unmeasured;
+    run.labels_only_some_replays |= part.labels_only_some_replays;
     run.unsampled.insert(part.unsampled.begin(), part.unsampled.end());
     Merge(run.kernels, part.kernels);
     Merge(run.ranges, part.ranges);

@@ -60,6 +60,7 @@ struct RunSteps {
   std::vector<SlowStep> slowest;   // The slowest first.
   std::vector<TimeSpan> launched;  // By source: from the first such step's start to the last's end.
   uint64_t all_gpu_ns = 0;         // In steps or not.
+  uint64_t upload_ns = 0;          // Of copies before the first step, as of a model's weights.
   uint64_t finished_gpu_ns = 0;    // With the first step.
   uint64_t lost_records = 0;       // Dropped or untimed.
   uint64_t kernels = 0;
@@ -72,7 +73,9 @@ struct RunSteps {
 
   uint64_t count() const { return wall_ns.all.count; }
   // A few steps before a long replayed or unlabelled loop do not stand for the run.
-  bool representative() const { return count() != 0 && 2 * finished_gpu_ns >= all_gpu_ns; }
+  bool representative() const {
+    return count() != 0 && 2 * finished_gpu_ns + upload_ns >= all_gpu_ns;
+  }
 };
 
 struct RunProfile {
@@ -83,6 +86,7 @@ struct RunProfile {
   Amounts ranges;                   // These three by innermost label.
   Amounts modules;
   Amounts ops;
+  bool labels_only_some_replays = false;  // Watch mode timed the others whole.
 };
 
 RunSteps ReadSteps(Trace& trace);

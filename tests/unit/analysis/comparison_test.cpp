@@ -45,6 +45,23 @@ TEST(Comparison, IsPerStepWithoutTheFirst) {
   EXPECT_DOUBLE_EQ(diff.ranges[0].delta_ns(), 20'000);
 }
 
+TEST(Comparison, IsPerStepThoughLoadingTheWeightsTookLonger) {
+  for (const bool is_before_steps : {true, false}) {
+    Trace trace;
+    Script script(trace);
+    const auto upload = [&](uint64_t at) {
+      script.Copy(1 << 30, MemoryKind::kPageable, at, at + 5, 90'000);
+    };
+    if (is_before_steps) upload(0);
+    for (uint64_t start = 100'000; start < 105'000; start += 1000) {
+      script.Span("step", start, start + 900);
+      script.Kernel("steady", start + 1, start + 5, 100);
+    }
+    if (!is_before_steps) upload(200'000);
+    EXPECT_EQ(Diff(Training({100, 100}), std::move(trace)).per_step, is_before_steps);
+  }
+}
+
 TEST(Comparison, SaysWhenTheTimeBetweenStepsHasChanged) {
   Trace waiting;
   Script script(waiting);
