@@ -67,14 +67,15 @@ void ExplainSlowSteps(std::span<const Step> steps, uint64_t limit_ns,
 
 class Measurer {
  public:
-  Measurer(const Process& process, const Attribution& attribution, Measurement& result)
-      : process_(process),
+  Measurer(Source& source, const Attribution& attribution, Measurement& result)
+      : process_(source.process()),
+        selection_(source.selection),
         attribution_(attribution),
         steps_(attribution.steps()),
-        cut_range_(process.property(kCutRangeProperty)),
+        cut_range_(process_.property(kCutRangeProperty)),
         result_(result),
-        explainer_(process),
-        windows_(process) {}
+        explainer_(process_),
+        windows_(process_) {}
 
   void Add(const Batch& batch) {
     host_.AddCalls(batch.calls, process_.names);
@@ -161,6 +162,17 @@ class Measurer {
             Incident{.ns = activity.duration_ns(), .span = activity.span(), .name = activity.name});
   }
 
+  // The GPU may be far behind the host, and in a gap it was then doing what the cut leaves out.
+  void WatchForCutEdge(const Activity& activity) {
+    if (!selection_ || selection_->rule() != Selection::Rule::kLaunch) return;
+    const std::vector<TimeSpan>& spans = selection_->spans();
+    const auto span = std::ranges::lower_bound(spans, activity.launch_ns, {}, &TimeSpan::to_ns);
+    if (activity.launch_ns == 0 || span == spans.end()) return;
+    const bool is_new = std::exchange(last_parts_[activity.device], span->from_ns) != span->from_ns;
+    const bool is_part_of_replay = span->from_ns == span->to_ns;
+    if (is_new || is_part_of_replay) host_.AddBlindSpot(activity.start_ns);
+  }
+
   DeviceSweep& SweepOf(uint32_t device) {
     const uint64_t multiprocessors = DeviceField(process_, device, wlt::kMultiprocessors);
     return sweeps_.try_emplace(device, multiprocessors, is_warm_, host_, explainer_, result_.losses)
@@ -173,6 +185,7 @@ class Measurer {
                       [](const Activity& a) { return std::pair(a.start_ns, a.end_ns); });
     const std::span<const Activity> ready(pending_.data(), pending_.size() - held_back);
     for (const Activity& activity : ready) {
+      WatchForCutEdge(activity);
       if (!SweepOf(activity.device).Add(activity)) ++result_.late;
       if (activity.is_kernel()) WatchForNewStep(activity);
     }
@@ -184,6 +197,7 @@ class Measurer {
   }
 
   const Process& process_;
+  const std::optional<Selection>& selection_;
   const Attribution& attribution_;
   const std::vector<StepRange>& steps_;
   const std::string cut_range_;  // The GPU is not known to be idle between ranges of this name.
@@ -194,6 +208,7 @@ class Measurer {
   DetailWindows windows_;
   std::vector<Activity> pending_;
   std::map<uint32_t, DeviceSweep> sweeps_;
+  std::map<uint32_t, uint64_t> last_parts_;  // By device: the start of its last work's span.
   std::vector<Stage> stages_;
   uint64_t stage_start_ns_ = 0;
   size_t next_step_ = 0;
@@ -246,7 +261,7 @@ bool Matters(const SlowSteps& slow, bool is_watched) {
 Measurement Measure(Source& source) {
   Measurement result;
   Attribution attribution(source.process(), {.stacks = true});
-  Measurer measurer(source.process(), attribution, result);
+  Measurer measurer(source, attribution, result);
   StepTimer timer(source, attribution);
   SiblingTimer siblings(source.process(), attribution);
   const bool is_watched = source.process().is_watched();
