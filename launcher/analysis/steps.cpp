@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "launcher/model/gpu_time.h"
+#include "writer/common/values.h"
 
 namespace warpline {
 namespace {
@@ -40,13 +41,19 @@ void StepTimer::Add(const Batch& batch) {
   }
 }
 
+// A cut leaves out the step before its first, whose work the GPU may still have been doing.
+uint64_t StepTimer::EndOfStepLeftOut(const Step& first) const {
+  if (const auto known = wlt::ParseCount(process_.property(kBeforeStepsProperty))) return *known;
+  if (!first.was_held_up) return 0;
+  if (!process_.property(wlt::property::kSteps).empty()) return first.work_start_ns;
+  const bool is_cut_in_time =
+      selection_ && selection_->rule() == Selection::Rule::kOverlap && !selection_->spans().empty();
+  return is_cut_in_time ? std::min(selection_->spans().front().from_ns, first.work_start_ns) : 0;
+}
+
 TimeSpan StepTimer::SpanOf(const Step& step, uint64_t previous_end_ns) const {
   if (process_.is_watched()) return {step.start_ns, step.end_ns};
-  // --steps leaves out the step before the first, whose work the GPU may still have been doing.
-  if (previous_end_ns == 0 && step.was_held_up &&
-      !process_.property(wlt::property::kSteps).empty()) {
-    previous_end_ns = step.work_start_ns;
-  }
+  if (previous_end_ns == 0) previous_end_ns = EndOfStepLeftOut(step);
   const uint64_t end_ns = std::max(step.finished ? step.end_ns : step.start_ns, step.work_end_ns);
   // Steps on different threads may overlap, and the later one end first.
   const bool follows = previous_end_ns < end_ns;

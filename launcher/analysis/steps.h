@@ -64,6 +64,7 @@ class StepTimer {
 
  private:
   std::vector<Step*> InOrderOfStart();
+  uint64_t EndOfStepLeftOut(const Step& first) const;
   TimeSpan SpanOf(const Step& step, uint64_t previous_end_ns) const;
   void MarkClipped();
   void MarkWhole();

@@ -15,6 +15,7 @@
 #include "launcher/util/text.h"
 #include "writer/common/step_names.h"
 #include "writer/common/values.h"
+#include "writer/format/graph_coding.h"
 
 namespace warpline {
 namespace {
@@ -71,6 +72,28 @@ std::vector<PlannedStep> StepsOf(Source& source) {
   return steps;
 }
 
+// The first chosen step's time counts from when the GPU was done with the step before it.
+void NoteStepBefore(Source& source, const std::vector<PlannedStep>& steps, uint64_t first_ns) {
+  auto& properties = source.process().properties;
+  const auto first = std::ranges::lower_bound(steps, first_ns, {}, &PlannedStep::start_ns);
+  if (first == steps.begin()) {
+    // Otherwise there was a step before, which the trace lacks.
+    if (!properties.contains(wlt::property::kSteps)) properties[kBeforeStepsProperty] = "0";
+    return;
+  }
+  // An evaluation in the midst of that step begins later than it does.
+  auto before = std::prev(first);
+  while (before->is_aside && before != steps.begin()) --before;
+  uint64_t done_ns = std::min(first_ns, std::prev(first)->end_ns);
+  source.selection.emplace(std::vector<TimeSpan>{{before->start_ns, first_ns - 1}},
+                           Selection::Rule::kLaunch);
+  ReadProcess(source, [&](const Batch& batch) {
+    for (const Work& work : batch.work) done_ns = std::max(done_ns, work.end_ns);
+  });
+  source.selection.reset();
+  properties[kBeforeStepsProperty] = std::to_string(done_ns);
+}
+
 }  // namespace
 
 void NameSteps(Trace& trace, const std::string& text) {
@@ -92,8 +115,12 @@ void NameSteps(Trace& trace, const std::string& text) {
   for (size_t i = 0; i < trace.sources.size() && names.empty(); ++i) {
     for (const std::string& other : NamesIn(*trace.sources[i])) names.push_back(Printable(other));
   }
+  const bool has_graph_labels = std::ranges::any_of(trace.sources, [](const auto& source) {
+    return source->process().properties.contains(wlt::kGraphLabelsProperty);
+  });
   throw UserError(fmt::format(
-      "the trace has no range or module named '{}' for --step. {}", Printable(name),
+      "the trace has no range or module named '{}' for --step{}. {}", Printable(name),
+      has_graph_labels ? ", and one inside a replayed graph cannot be a step" : "",
       names.empty() ? "It has none at all. Record with --torch, or put an NVTX range around a step."
                     : fmt::format("Among those that it has are: {}.", fmt::join(names, ", "))));
 }
@@ -112,6 +139,9 @@ std::vector<std::vector<TimeSpan>> FindSteps(Trace& trace, const std::string& te
     Source& source = *trace.sources[index];
     const std::vector<PlannedStep> steps = StepsOf(source);
     spans[index] = SpansOf(steps, *wanted);
+    // Light and watch mode may not have timed the step before.
+    if (!spans[index].empty() && !source.process().is_sampled())
+      NoteStepBefore(source, steps, spans[index].front().from_ns);
     source.process().properties[wlt::property::kSteps] = wlt::FormatStepSpan(*wanted);
     const std::lock_guard lock(mutex);
     found = found || !spans[index].empty();
