@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "launcher/model/trace.h"
 #include "writer/common/values.h"
 
 namespace warpline {
@@ -10,20 +11,41 @@ namespace {
 constexpr char kExcerptProperty[] = "excerpt";
 constexpr char kTailProperty[] = "tail";
 constexpr std::string_view kByLaunch = "launch";
+constexpr std::string_view kWithLaunches = "around";
 // So many fit into a fact.
 constexpr size_t kMostExcerptSpans = 90;
 
+// Of work that a cut in time keeps, though it was launched before.
+std::vector<TimeSpan> EarlierLaunches(Source& source) {
+  const Selection& cut = *source.selection;
+  if (cut.rule() == Selection::Rule::kLaunch) return {};
+  std::vector<TimeSpan> launches;
+  ReadProcess(source, [&](const Batch& batch) {
+    for (const Work& work : batch.work) {
+      const uint64_t ns = work.launch_ns;
+      if (ns == 0 || cut.Touches(ns, ns)) continue;
+      if (launches.empty() || launches.back().from_ns != ns) launches.push_back({ns, ns});
+    }
+  });
+  return launches;
+}
+
 }  // namespace
 
-void MarkExcerpt(Source& source) {
+std::optional<Selection> MarkExcerpt(Source& source) {
   Process& process = source.process();
   if (process.is_tail) process.properties[kTailProperty] = "yes";
-  if (!source.selection) return;
+  if (!source.selection) return std::nullopt;
+  std::vector<TimeSpan> launches = EarlierLaunches(source);
   std::vector<TimeSpan> spans = source.selection->spans();
   if (spans.size() > kMostExcerptSpans) spans = {{spans.front().from_ns, spans.back().to_ns}};
   std::string& text = process.properties[kExcerptProperty];
   text = source.selection->rule() == Selection::Rule::kLaunch ? kByLaunch : "overlap";
+  if (!launches.empty()) text = kWithLaunches;
   for (const TimeSpan& span : spans) text += fmt::format(" {} {}", span.from_ns, span.to_ns);
+  if (launches.empty()) return source.selection;
+  launches.insert(launches.end(), spans.begin(), spans.end());
+  return Selection(std::move(launches), Selection::Rule::kOverlap);
 }
 
 std::optional<Selection> ExcerptOf(const Process& process) {
@@ -37,7 +59,7 @@ std::optional<Selection> ExcerptOf(const Process& process) {
   }
   Selection cut(std::move(spans),
                 words[0] == kByLaunch ? Selection::Rule::kLaunch : Selection::Rule::kOverlap);
-  cut.is_applied = true;
+  cut.is_applied = words[0] != kWithLaunches;
   return cut;
 }
 

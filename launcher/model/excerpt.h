@@ -9,8 +9,9 @@
 
 namespace warpline {
 
-// Notes in the process's properties what part of it the source gives, unless that is all.
-void MarkExcerpt(Source& source);
+// Notes in the process's properties what part of it the source gives, unless that is all. Returns
+// what to write: that part, and the launches of its work, which hold the labels.
+std::optional<Selection> MarkExcerpt(Source& source);
 // The cut that it was written from.
 std::optional<Selection> ExcerptOf(const Process& process);
 // Whether --keep-last deleted its beginning, here or before it was written again.

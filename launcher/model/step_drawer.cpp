@@ -14,7 +14,10 @@ StepDrawer::StepDrawer(Source& source) : source_(source), plan_(PlanToDraw(sourc
 void StepDrawer::Draw(Batch& batch) {
   if (!has_plan()) return;
   uint64_t latest_ns = 0;
-  for (const Call& call : batch.calls) latest_ns = std::max(latest_ns, call.start_ns);
+  for (const Call& call : batch.calls) {
+    latest_ns = std::max(latest_ns, call.start_ns);
+    first_call_ns_ = std::min(first_call_ns_, call.start_ns);
+  }
   for (auto* ranges : {&batch.ranges, &batch.open_ranges}) {
     for (const Range& range : *ranges)
       latest_ns = std::max({latest_ns, range.start_ns, range.end_ns});
@@ -29,12 +32,20 @@ Batch StepDrawer::Finish() {
   return batch;
 }
 
+bool StepDrawer::MayHoldKeptWork(const PlannedStep& step) const {
+  const std::optional<Selection>& cut = source_.selection;
+  const uint64_t last_ns = std::max(step.start_ns, step.end_ns - (step.finished ? 1 : 0));
+  if (!cut || cut->Touches(step.start_ns, last_ns)) return true;
+  // A cut in time also keeps work that was launched before it.
+  return cut->rule() == Selection::Rule::kOverlap && last_ns >= first_call_ns_ &&
+         cut->Touches(step.start_ns, UINT64_MAX);
+}
+
 void StepDrawer::DrawUntil(uint64_t time_ns, Batch& batch) {
   Names& names = source_.process().names;
   for (; next_ < plan_->steps.size() && plan_->steps[next_].start_ns <= time_ns; ++next_) {
     const PlannedStep& step = plan_->steps[next_];
-    const uint64_t last_ns = std::max(step.start_ns, step.end_ns - (step.finished ? 1 : 0));
-    if (source_.selection && !source_.selection->Touches(step.start_ns, last_ns)) continue;
+    if (!MayHoldKeptWork(step)) continue;
     open_.push_back({.start_ns = step.start_ns,
                      .end_ns = step.end_ns,
                      .name = names.InternRange(step.name),

@@ -9,6 +9,7 @@
 
 namespace warpline {
 
+struct PlannedStep;
 struct StepPlan;
 
 // For one reading of one process.
@@ -25,13 +26,15 @@ class StepDrawer {
   Batch Finish();
 
  private:
+  bool MayHoldKeptWork(const PlannedStep& step) const;
   void DrawUntil(uint64_t time_ns, Batch& batch);
 
   Source& source_;
   const StepPlan* plan_;
   NameId domain_ = 0;
   size_t next_ = 0;
-  std::vector<Range> open_;  // With their ends.
+  uint64_t first_call_ns_ = UINT64_MAX;  // Of those that were read.
+  std::vector<Range> open_;              // With their ends.
 };
 
 }  // namespace warpline

@@ -42,7 +42,7 @@ class SingleFileWriter {
     const bool draws_steps =
         (source.selection || !process.step_name.empty()) && PlanToDraw(source) != nullptr;
     if (draws_steps) process.properties[wlt::property::kStepsDrawn] = "yes";
-    MarkExcerpt(source);
+    std::optional<Selection> cut = MarkExcerpt(source);
     // Without this, a launch whose GPU work was cut away would seem to have lost it.
     std::string reconciled;
     wlt::PutFact(reconciled, static_cast<uint8_t>(wlt::FactKind::kProperty), {},
@@ -57,7 +57,9 @@ class SingleFileWriter {
       leaves_open = !batch.open_ranges.empty();
       batch.open_plain.ForEach([&](const auto& rows) { leaves_open |= !rows.empty(); });
     };
+    std::swap(source.selection, cut);
     ReadProcess(source, write, {.draws_steps = draws_steps});
+    std::swap(source.selection, cut);
     // What the last chunk leaves open would count as unfinished.
     if (leaves_open) Write(Encode({}, process.names).Finish(packer_, key, sequence++));
     // Reading may have added notes.
