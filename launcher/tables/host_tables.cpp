@@ -157,7 +157,9 @@ TableSpec RangesTable() {
   table.Add({"finished", kBool, "It was closed"}, [](Row it) { return !it.range->unfinished; });
   table.Add({"thread", kInt64, "The thread that opened it"},
             [](Row it) { return it.range->thread; });
-  return table.MadeBy<RangeMaker>();
+  TableSpec spec = table.MadeBy<RangeMaker>();
+  spec.needs = kStepRanges;
+  return spec;
 }
 
 TableSpec StepsTable() {

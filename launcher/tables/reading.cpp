@@ -48,8 +48,9 @@ Account Reading::Run(const std::vector<std::unique_ptr<RowMaker>>& makers) {
     for (const auto& maker : makers) maker->Add(batch);
   };
   const bool attributes = (needs_ & (kSteps | kLabels | kLines)) != 0;
-  Account account =
-      ReadProcess(subject_.source, add, {.attribution = attributes ? &attribution_ : nullptr});
+  Account account = ReadProcess(subject_.source, add,
+                                {.attribution = attributes ? &attribution_ : nullptr,
+                                 .draws_steps = (needs_ & kStepRanges) != 0});
   learn_steps();
   for (const auto& maker : makers) {
     maker->Finish(account);

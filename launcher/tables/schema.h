@@ -21,7 +21,14 @@ enum class Type : uint8_t { kInt64, kInt32, kBool, kText };
 std::string_view TypeName(Type type);
 
 // What a reading must work out for a column. The rest is left undone.
-enum Needs : uint8_t { kLabels = 1, kLines = 2, kWeights = 4, kRangeNames = 8, kSteps = 16 };
+enum Needs : uint8_t {
+  kLabels = 1,
+  kLines = 2,
+  kWeights = 4,
+  kRangeNames = 8,
+  kSteps = 16,
+  kStepRanges = 32
+};
 
 struct ColumnSpec {
   std::string_view name;
