@@ -282,6 +282,13 @@ class TraceOpener {
     std::erase_if(parts.starts_ns, [&](uint64_t ns) { return on_host.Touches(ns, ns); });
     for (const uint64_t ns : parts.starts_ns) spans.push_back({ns, ns});
     KeepLaunches(index, std::move(spans));
+    if (source.process().is_watched() && !parts.starts_ns.empty()) {
+      source.process().AddNote(
+          wlt::NoteLevel::kRemark,
+          "A range inside a graph is timed only in detail windows, and its part of a replay shows "
+          "as one graph. For its kernels, add a window's --from and --to, which `warpline info` "
+          "lists.");
+    }
     if (source.selection) source.selection->replay_parts = std::move(parts);
     return found;
   }
