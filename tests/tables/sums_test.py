@@ -76,6 +76,7 @@ class Sums(TablesCase):
 
     def test_every_example_in_sql(self):
         traces = sorted([*EXAMPLES.rglob("*.wlt"), *TRACES.glob("h200/*.wlt")])
+        traces.remove(TRACES / "h200/llama_watched.wlt")  # Its summary is an estimate.
         self.assertGreater(len(traces), 30)
         every_table = " UNION ALL ".join(f"SELECT '{it}', * FROM ({sums_sql(it)})" for it in COUNTS)
         for trace in traces:

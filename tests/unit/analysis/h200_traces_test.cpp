@@ -1,8 +1,10 @@
 // What real jobs' traces must say. tests/README.md tells what each job was.
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <tuple>
 
 #include "tests/support/harness.h"
 
@@ -10,6 +12,7 @@ namespace warpline::test {
 namespace {
 
 using ::testing::ElementsAre;
+using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
 class H200Traces : public testing::Test {
@@ -17,9 +20,18 @@ class H200Traces : public testing::Test {
   using Json = nlohmann::json;
   using Words = std::vector<std::string>;
 
+  static std::string PathOf(const std::string& job) {
+    return SourcePath("tests/traces/h200/" + job + ".wlt");
+  }
+
+  static Outcome Run(const std::string& job, Words command) {
+    command.insert(command.begin() + 1, PathOf(job));
+    return Warpline(command);
+  }
+
   static Json Read(const std::string& job, Words command) {
-    command.insert(command.end(), {"--json", SourcePath("tests/traces/h200/" + job + ".wlt")});
-    return Json::parse(Warpline(command).out);
+    command.emplace_back("--json");
+    return Json::parse(Run(job, std::move(command)).out);
   }
 
   // That key of each finding with that id.
@@ -64,6 +76,73 @@ TEST_F(H200Traces, EachLoopHasItsTrueCountOfSteps) {
   for (const auto& [job, count] : counts) {
     EXPECT_EQ(Read(job, {"summary", "--by", "step"}).at("steps").at("count"), count) << job;
   }
+}
+
+TEST_F(H200Traces, DiffComparesTheModulesOfReplaysAlone) {
+  const Json diff =
+      Read("llama_replayed_shared_gpu", {"diff", PathOf("llama_replayed_wide"), "--steps", "2-30"});
+  EXPECT_THAT(diff.at("modules").at(0).at("name").get<std::string>(),
+              HasSubstr("model.layers.5.mlp."));
+  EXPECT_EQ(diff.at("ops").at(0).at("name"), "aten::linear");
+}
+
+TEST_F(H200Traces, WatchModeSaysWhereLabelsInGraphsAreLacking) {
+  const Json diff = Read("llama_replayed_wide", {"diff", PathOf("llama_watched")});
+  EXPECT_THAT(diff.at("modules"), IsEmpty());
+  EXPECT_THAT(diff.at("notes").dump(), HasSubstr("modules and operators are not compared"));
+  EXPECT_THAT(Run("llama_watched", {"summary", "--range", "model.layers.5.mlp"}).out,
+              HasSubstr("timed only in detail windows"));
+}
+
+TEST_F(H200Traces, AModuleInAGraphIsRefusedAsAStep) {
+  EXPECT_THAT(Run("llama_replayed_wide", {"summary", "--step", "model.layers.5"}).err,
+              HasSubstr("inside a replayed graph cannot be a step"));
+}
+
+TEST_F(H200Traces, TheGpuIsNotIdleWhileItRunsWhatARangeLeavesOut) {
+  for (const auto& [job, range] :
+       {std::pair("llama_replayed_wide", "model.layers.5.mlp"), {"leak", "2"}}) {
+    EXPECT_EQ(Run(job, {"analyze", "--range", range}).out.find("[queued-work]"), std::string::npos)
+        << job;
+  }
+}
+
+TEST_F(H200Traces, AChosenStepTakesAsLongAsInTheWhole) {
+  for (const std::string job : {"llama_replayed_wide", "generate", "lightning", "leak"}) {
+    for (const std::string step : {"1", "6", "7"}) {
+      const std::string sql = "SELECT start_ns, duration_ns FROM steps WHERE step = " + step;
+      const std::string whole = Run(job, {"query", sql, "--csv"}).out;
+      ASSERT_EQ(std::ranges::count(whole, '\n'), 2) << job << step;
+      EXPECT_EQ(Run(job, {"query", sql, "--csv", "--steps", step}).out, whole) << job << step;
+    }
+  }
+}
+
+// In both jobs the host runs far ahead of the GPU.
+TEST_F(H200Traces, ACutInTimeKeepsTheLabelsOfEarlierLaunchesAlsoWhenSaved) {
+  const ScratchFolder scratch;
+  const std::string saved = scratch / "part.wlt";
+  for (const auto& [job, from, to] :
+       {std::tuple("llama_replayed_wide", "693ms", "716ms"), {"leak", "9.3s", "9.6s"}}) {
+    ASSERT_EQ(Run(job, {"convert", "-f", "-o", saved, "--from", from, "--to", to}).status, 0);
+    for (const char* by : {"step", "module", "line"}) {
+      const Json direct = Read(job, {"summary", "--by", by, "--from", from, "--to", to});
+      EXPECT_LT(direct.at("outside").at("percent"), 20) << job << by;
+      EXPECT_EQ(Json::parse(Warpline({"summary", saved, "--by", by, "--json"}).out), direct)
+          << job << by;
+    }
+  }
+}
+
+TEST_F(H200Traces, AClippedStepDoesNotCountTheWaitForEarlierSteps) {
+  const Words clipped = {
+      "query", "--from", "9.3s", "--to", "9.6s", "--csv", "SELECT min(start_ns) t FROM steps"};
+  EXPECT_THAT(Run("leak", clipped).out, testing::StartsWith("\"t\"\n929"));
+}
+
+TEST_F(H200Traces, TheTableOfRangesHasTheStepsThatWereFound) {
+  const std::string sql = "SELECT name FROM ranges WHERE kind = 'step' ORDER BY start_ns LIMIT 1";
+  EXPECT_EQ(Run("llama_replayed_wide", {"query", sql, "--csv"}).out, "\"name\"\n\"step 1\"\n");
 }
 
 TEST_F(H200Traces, TheLeakIsNamedAfterRunningOutAndAfterAKill) {
