@@ -16,8 +16,7 @@ constexpr std::string_view kWithLaunches = "around";
 constexpr size_t kMostExcerptSpans = 90;
 
 // Of work that a cut in time keeps, though it was launched before.
-std::vector<TimeSpan> EarlierLaunches(Source& source) {
-  const Selection& cut = *source.selection;
+std::vector<TimeSpan> EarlierLaunches(Source& source, const Selection& cut) {
   if (cut.rule() == Selection::Rule::kLaunch) return {};
   std::vector<TimeSpan> launches;
   ReadProcess(source, [&](const Batch& batch) {
@@ -36,14 +35,15 @@ std::optional<Selection> MarkExcerpt(Source& source) {
   Process& process = source.process();
   if (process.is_tail) process.properties[kTailProperty] = "yes";
   if (!source.selection) return std::nullopt;
-  std::vector<TimeSpan> launches = EarlierLaunches(source);
-  std::vector<TimeSpan> spans = source.selection->spans();
+  const Selection& cut = *source.selection;
+  std::vector<TimeSpan> launches = EarlierLaunches(source, cut);
+  std::vector<TimeSpan> spans = cut.spans();
   if (spans.size() > kMostExcerptSpans) spans = {{spans.front().from_ns, spans.back().to_ns}};
   std::string& text = process.properties[kExcerptProperty];
-  text = source.selection->rule() == Selection::Rule::kLaunch ? kByLaunch : "overlap";
+  text = cut.rule() == Selection::Rule::kLaunch ? kByLaunch : "overlap";
   if (!launches.empty()) text = kWithLaunches;
   for (const TimeSpan& span : spans) text += fmt::format(" {} {}", span.from_ns, span.to_ns);
-  if (launches.empty()) return source.selection;
+  if (launches.empty()) return cut;
   launches.insert(launches.end(), spans.begin(), spans.end());
   return Selection(std::move(launches), Selection::Rule::kOverlap);
 }
