@@ -8,6 +8,9 @@ namespace warpline {
 namespace {
 
 constexpr double kSecondNs = 1e9;
+// A shorter rise is start-up, unless the steps or the part that is known in full show it too.
+constexpr double kShortestTorchRiseNs = kSecondNs;
+constexpr double kShortestEarlierRiseNs = 10 * kSecondNs;
 
 double LengthOf(TimeSpan span) { return static_cast<double>(span.to_ns - span.from_ns + 1); }
 
@@ -58,7 +61,7 @@ void GrowthWatch::Finish(uint64_t active_until_ns) {
 std::optional<MemoryGrowth> GrowthWatch::Judge(std::span<const uint32_t> holders) const {
   std::optional<MemoryTrend> trend = TrendIn(steps_.looks(), holders);
   const bool is_per_step = trend.has_value();
-  if (!trend) trend = TrendIn(LooksBeyondSteps(), holders);
+  if (!trend) trend = JudgeByTime(holders);
   if (!trend) trend = JudgeBySurvivors(holders);
   if (!trend) return std::nullopt;
   return MemoryGrowth{.holder = holders_[holders.front()],
@@ -69,15 +72,26 @@ std::optional<MemoryGrowth> GrowthWatch::Judge(std::span<const uint32_t> holders
                       .span = trend->span};
 }
 
+bool GrowthWatch::IsRefusedSince(uint64_t time_ns, uint32_t holder) const {
+  const auto refused = refused_ns_.find(holders_[holder].device);
+  return refused != refused_ns_.end() && refused->second >= time_ns;
+}
+
 // A leak levels off once the GPU is full, some time before the request that ends the run.
 std::optional<MemoryTrend> GrowthWatch::TrendIn(std::span<const MemoryLook> looks,
                                                 std::span<const uint32_t> holders) const {
   if (looks.size() < kFewestLooks) return std::nullopt;
   const std::optional<MemoryTrend> trend = FindTrend(looks, holders);
-  const auto refused = refused_ns_.find(holders_[holders.front()].device);
-  const bool ends_full =
-      refused != refused_ns_.end() && refused->second >= looks[looks.size() - 2].time_ns;
+  const bool ends_full = IsRefusedSince(looks[looks.size() - 2].time_ns, holders.front());
   return trend || !ends_full ? trend : FindTrendBelowCeiling(looks, holders);
+}
+
+std::optional<MemoryTrend> GrowthWatch::JudgeByTime(std::span<const uint32_t> holders) const {
+  const std::optional<MemoryTrend> trend = TrendIn(LooksBeyondSteps(), holders);
+  if (!trend || holders_[holders.front()].kind > HolderKind::kAllocatorGraphs) return trend;
+  const bool may_be_start_up = LengthOf(trend->span) < kShortestTorchRiseNs &&
+                               !IsRefusedSince(trend->span.to_ns, holders.front());
+  return may_be_start_up ? std::nullopt : trend;
 }
 
 // The steps have the last word unless the program went on for longer without any. What came before
@@ -108,6 +122,15 @@ std::optional<MemoryTrend> GrowthWatch::JudgeBySurvivors(std::span<const uint32_
     last_bytes += (known.empty() ? looks : known).back().Of(holder);
   }
   if (survivors.count < kFewestLooks || last_bytes < earlier_bytes) return std::nullopt;
+  uint64_t middle_bytes = 0;
+  for (const uint32_t holder : holders)
+    middle_bytes += known.empty() ? 0 : known[known.size() / 2].Of(holder);
+  const bool goes_on =
+      middle_bytes > survivors.bytes &&
+      (last_bytes > middle_bytes || IsRefusedSince(known.back().time_ns, holders.front()));
+  // Enough steps would have shown it themselves.
+  if (goes_on && steps_.looks().size() < kFewestLooks) return trend;
+  if (LengthOf(trend->span) < kShortestEarlierRiseNs) return std::nullopt;
   const auto known_ns =
       static_cast<double>(active_until_ns_ - std::min(active_until_ns_, known_from_ns_));
   const double size = static_cast<double>(survivors.bytes) / static_cast<double>(survivors.count);
@@ -138,10 +161,33 @@ std::optional<MemoryGrowth> GrowthWatch::JudgeAllocator(size_t device) const {
   };
   if (!growth->is_per_step && std::ranges::none_of(holders, recurs)) return std::nullopt;
   // Against the middle of the growth, which is past the model's own memory.
-  growth->holder = holders_[std::ranges::max(
-      holders, {}, [&](uint32_t id) { return most_bytes_[id] - after_quarters(2, id); })];
+  const std::vector<MemoryLook>& steps = steps_.looks();
+  const auto late_rise = [&](uint32_t id) {
+    if (!growth->is_per_step) return static_cast<int64_t>(most_bytes_[id] - after_quarters(2, id));
+    const auto first =
+        std::ranges::lower_bound(steps, growth->span.from_ns, {}, &MemoryLook::time_ns);
+    return static_cast<int64_t>(steps.back().Of(id) - first[(steps.end() - first) / 2].Of(id));
+  };
+  growth->holder = holders_[std::ranges::max(holders, {}, late_rise)];
   growth->most_bytes = most_allocator_bytes_[device];
   return growth;
+}
+
+bool GrowthWatch::IsDueToTensors(const MemoryGrowth& allocator, std::span<const MemoryGrowth> found,
+                                 size_t device) const {
+  double bytes = 0;
+  for (const MemoryGrowth& it : found) {
+    // Under a cut the tensors may be judged over a far shorter time than the allocator.
+    const double stretch = std::max(1.0, LengthOf(allocator.span) / LengthOf(it.span));
+    if (it.holder.is_tensor()) bytes += stretch * static_cast<double>(it.grown_bytes);
+  }
+  // Before the known part, a line's tensors may have grown without passing for a leak.
+  for (const uint32_t id : live_.devices()[device].holders) {
+    if (!holders_[id].is_tensor() || allocator.span.to_ns >= known_from_ns_) continue;
+    bytes += static_cast<double>(BytesBefore(allocator.span.to_ns, id) -
+                                 BytesBefore(allocator.span.from_ns, id));
+  }
+  return 4 * bytes >= static_cast<double>(allocator.grown_bytes);
 }
 
 std::vector<MemoryGrowth> GrowthWatch::Growth(size_t device) const {
@@ -150,16 +196,8 @@ std::vector<MemoryGrowth> GrowthWatch::Growth(size_t device) const {
     if (holders_[holder].kind == HolderKind::kAllocator || live_.ContainsTensors(holder)) continue;
     if (auto growth = Judge({&holder, 1})) found.push_back(std::move(*growth));
   }
-  if (std::optional<MemoryGrowth> growth = JudgeAllocator(device)) {
-    // Under a cut the tensors may be judged over a far shorter time than the allocator.
-    double explained_bytes = 0;
-    for (const MemoryGrowth& it : found) {
-      const double stretch = std::max(1.0, LengthOf(growth->span) / LengthOf(it.span));
-      if (it.holder.is_tensor()) explained_bytes += stretch * static_cast<double>(it.grown_bytes);
-    }
-    if (4 * explained_bytes < static_cast<double>(growth->grown_bytes))
-      found.push_back(std::move(*growth));
-  }
+  std::optional<MemoryGrowth> growth = JudgeAllocator(device);
+  if (growth && !IsDueToTensors(*growth, found, device)) found.push_back(std::move(*growth));
   std::ranges::stable_sort(found, std::greater(), &MemoryGrowth::grown_bytes);
   return found;
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <span>
 #include <vector>
 
 #include "launcher/model/attribution.h"
@@ -32,10 +33,14 @@ class GrowthWatch {
   std::optional<MemoryGrowth> Judge(std::span<const uint32_t> holders) const;
   std::optional<MemoryTrend> TrendIn(std::span<const MemoryLook> looks,
                                      std::span<const uint32_t> holders) const;
+  bool IsRefusedSince(uint64_t time_ns, uint32_t holder) const;
+  std::optional<MemoryTrend> JudgeByTime(std::span<const uint32_t> holders) const;
   std::span<const MemoryLook> LooksBeyondSteps() const;
   std::optional<MemoryTrend> JudgeBySurvivors(std::span<const uint32_t> holders) const;
   uint64_t BytesBefore(uint64_t time_ns, uint32_t holder) const;
   std::optional<MemoryGrowth> JudgeAllocator(size_t device) const;
+  bool IsDueToTensors(const MemoryGrowth& allocator, std::span<const MemoryGrowth> found,
+                      size_t device) const;
 
   const Process& process_;
   const MemoryHolders& holders_;

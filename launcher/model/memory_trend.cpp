@@ -99,8 +99,8 @@ std::optional<MemoryTrend> FindTrend(std::span<const MemoryLook> looks,
     return (static_cast<double>(levels[to]) - static_cast<double>(levels[from])) /
            static_cast<double>(std::max<uint64_t>(looks[to].position - looks[from].position, 1));
   };
-  // All of them, and for growth that began late the last half, quarter and so on.
-  for (size_t count = looks.size(); count >= kFewestLooks; count /= 2) {
+  // All of them, and for growth that began late the last three quarters of those, and so on.
+  for (size_t count = looks.size(); count >= kFewestLooks; count = count * 3 / 4) {
     const size_t first = looks.size() - count;
     const size_t steady = first + count / 4;
     const size_t last = looks.size() - 1;

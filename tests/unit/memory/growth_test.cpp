@@ -66,6 +66,15 @@ TEST_F(Growth, ALeakThatIsRareOrBeginsLateIsFound) {
   }
 }
 
+TEST_F(Growth, ALeakIsFoundWhereverItBegins) {
+  for (uint32_t first = 0; first <= 90; first += 6) {
+    AllocatingJob job(NewTrace());
+    Train(job, 120, [&](uint32_t step) { return step >= first ? 32 * kMiB : 0; });
+    job.recorder->Close(0);
+    EXPECT_THAT(Growing(), ElementsAre(kLeak)) << first;
+  }
+}
+
 TEST_F(Growth, WhatWarmsUpFillsOrComesAndGoesIsNoLeak) {
   AllocatingJob job(NewTrace());
   std::minstd_rand random(2);
@@ -127,6 +136,7 @@ TEST_F(Growth, WithPyTorchsPoolBackendRecordingTensorsIsNotAdvised) {
 TEST_F(Growth, WithoutStepsTheAllocatorGrowsOnlyWhereALineAsksAgainAndAgain) {
   for (const bool is_start_up : {false, true}) {
     AllocatingJob job(NewTrace());
+    job.tick_ns = 20'000'000;
     for (uint32_t i = 0; i < 100; ++i) job.Segment(20 * kMiB, 10 + (is_start_up ? i / 25 : i % 4));
     job.Launch();
     job.recorder->Close(0);
@@ -136,7 +146,7 @@ TEST_F(Growth, WithoutStepsTheAllocatorGrowsOnlyWhereALineAsksAgainAndAgain) {
 
 TEST_F(Growth, WhatCameBeforeTheStepsIsStartUp) {
   AllocatingJob job(NewTrace());
-  for (int i = 0; i < 1000; ++i) job.Tensor(kMiB, 3);
+  for (int i = 0; i < 2000; ++i) job.Tensor(kMiB, 3);
   job.Steps(10, [](uint32_t) {});
   job.now_ns += 40'000'000;
   job.Tensor(kMiB, 3);
@@ -177,6 +187,30 @@ TEST_F(Growth, ACutDoesNotBlameTheAllocatorForWhatTheTensorsExplain) {
   });
   job.recorder->Close(0);
   EXPECT_THAT(Growing({"--steps", "900-930"}), ElementsAre("+1 MiB a step, train.py:10"));
+}
+
+TEST_F(Growth, ACutAfterALeakHasEndedBlamesNothing) {
+  AllocatingJob job(NewTrace());
+  job.tick_ns = 10'000'000;
+  job.Steps(1000, [&](uint32_t step) {
+    if (step % 100 == 0) job.Segment(100 * kMiB, 9);
+    job.Tensor(kMiB, 10);
+  });
+  job.now_ns += 3'000'000'000;
+  const uint64_t cut_ns = job.Tick();
+  job.Launch();
+  job.recorder->Close(0);
+  EXPECT_THAT(Growing({"--from", Time(cut_ns)}), IsEmpty());
+}
+
+TEST_F(Growth, AShortWarmUpBeforeACutIsNoLeak) {
+  AllocatingJob job(NewTrace());
+  job.Steps(30, [&](uint32_t step) {
+    job.tick_ns = step < 20 ? 10'000'000 : 10'000;
+    if (step < 20) job.Segment(20 * kMiB, 9);
+  });
+  job.recorder->Close(0);
+  EXPECT_THAT(Growing({"--steps", "22-29"}), IsEmpty());
 }
 
 TEST_F(Growth, ALeakOfDaysIsReadFromWhatKeepLastLeft) {
