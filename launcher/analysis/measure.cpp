@@ -169,8 +169,7 @@ class Measurer {
     const auto span = std::ranges::lower_bound(spans, activity.launch_ns, {}, &TimeSpan::to_ns);
     if (activity.launch_ns == 0 || span == spans.end()) return;
     const bool is_new = std::exchange(last_parts_[activity.device], span->from_ns) != span->from_ns;
-    const bool is_part_of_replay = span->from_ns == span->to_ns;
-    if (is_new || is_part_of_replay) host_.AddBlindSpot(activity.start_ns);
+    if (is_new || (cuts_replays_ && activity.is_graph_node)) host_.AddBlindSpot(activity.start_ns);
   }
 
   DeviceSweep& SweepOf(uint32_t device) {
@@ -203,6 +202,7 @@ class Measurer {
   const std::string cut_range_;  // The GPU is not known to be idle between ranges of this name.
   Measurement& result_;
   bool is_warm_ = process_.properties.contains(kWarmProperty);
+  bool cuts_replays_ = process_.properties.contains(kCutReplaysProperty);
   HostHistory host_;
   GapExplainer explainer_;
   DetailWindows windows_;

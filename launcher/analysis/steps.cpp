@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "launcher/model/gpu_time.h"
-#include "writer/common/values.h"
 
 namespace warpline {
 namespace {
@@ -41,9 +40,9 @@ void StepTimer::Add(const Batch& batch) {
   }
 }
 
-// A cut leaves out the step before its first, whose work the GPU may still have been doing.
-uint64_t StepTimer::EndOfStepLeftOut(const Step& first) const {
-  if (const auto known = wlt::ParseCount(process_.property(kBeforeStepsProperty))) return *known;
+// A window or a cut in time lacks the step before its first, whose work the GPU may still have been
+// doing.
+uint64_t StepTimer::GuessEndOfStepBefore(const Step& first) const {
   if (!first.was_held_up) return 0;
   if (!process_.property(wlt::property::kSteps).empty()) return first.work_start_ns;
   const bool is_cut_in_time =
@@ -53,7 +52,11 @@ uint64_t StepTimer::EndOfStepLeftOut(const Step& first) const {
 
 TimeSpan StepTimer::SpanOf(const Step& step, uint64_t previous_end_ns) const {
   if (process_.is_watched()) return {step.start_ns, step.end_ns};
-  if (previous_end_ns == 0) previous_end_ns = EndOfStepLeftOut(step);
+  if (const auto known = work_before_.find(step.start_ns); known != work_before_.end()) {
+    previous_end_ns = std::max(previous_end_ns, known->second);
+  } else if (previous_end_ns == 0) {
+    previous_end_ns = GuessEndOfStepBefore(step);
+  }
   const uint64_t end_ns = std::max(step.finished ? step.end_ns : step.start_ns, step.work_end_ns);
   // Steps on different threads may overlap, and the later one end first.
   const bool follows = previous_end_ns < end_ns;
@@ -122,7 +125,10 @@ void StepTimer::MarkWhole() {
   }
   // Where no step is timed, as with GPU tracing off, the host's times are all there is.
   const bool may_have_lost_times = !process_.is_watched() && !process_.ending.is_success();
-  const uint64_t until_ns = may_have_lost_times ? last_timed_ns.value_or(UINT64_MAX) : UINT64_MAX;
+  // But a cut may hold just those whose times were lost.
+  const bool is_cut_from_timed = selection_ && process_.property(wlt::property::kGpuTrace) != "off";
+  const uint64_t until_ns =
+      may_have_lost_times ? last_timed_ns.value_or(is_cut_from_timed ? 0 : UINT64_MAX) : UINT64_MAX;
   for (Step& step : steps_) {
     step.is_whole &= step.from_torch == has_torch_steps && step.start_ns <= until_ns;
   }

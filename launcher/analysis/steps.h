@@ -3,11 +3,13 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "launcher/model/attribution.h"
+#include "launcher/model/excerpt.h"
 #include "launcher/model/watching.h"
 #include "launcher/util/median.h"
 
@@ -64,7 +66,7 @@ class StepTimer {
 
  private:
   std::vector<Step*> InOrderOfStart();
-  uint64_t EndOfStepLeftOut(const Step& first) const;
+  uint64_t GuessEndOfStepBefore(const Step& first) const;
   TimeSpan SpanOf(const Step& step, uint64_t previous_end_ns) const;
   void MarkClipped();
   void MarkWhole();
@@ -72,6 +74,7 @@ class StepTimer {
   const Process& process_;
   const std::optional<Selection>& selection_;
   const Attribution& attribution_;
+  const std::map<uint64_t, uint64_t> work_before_ = WorkBeforeSteps(process_);
   std::vector<Step> steps_;
   std::vector<TimeSpan> samples_;
   SampleWeights weights_;

@@ -1,6 +1,7 @@
 #include "launcher/model/excerpt.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "launcher/model/trace.h"
 #include "writer/common/values.h"
@@ -9,11 +10,10 @@ namespace warpline {
 namespace {
 
 constexpr char kExcerptProperty[] = "excerpt";
+constexpr char kBeforeStepsProperty[] = "before_steps";
 constexpr char kTailProperty[] = "tail";
 constexpr std::string_view kByLaunch = "launch";
 constexpr std::string_view kWithLaunches = "around";
-// So many fit into a fact.
-constexpr size_t kMostExcerptSpans = 90;
 
 // Of work that a cut in time keeps, though it was launched before.
 std::vector<TimeSpan> EarlierLaunches(Source& source, const Selection& cut) {
@@ -38,7 +38,7 @@ std::optional<Selection> MarkExcerpt(Source& source) {
   const Selection& cut = *source.selection;
   std::vector<TimeSpan> launches = EarlierLaunches(source, cut);
   std::vector<TimeSpan> spans = cut.spans();
-  if (spans.size() > kMostExcerptSpans) spans = {{spans.front().from_ns, spans.back().to_ns}};
+  if (spans.size() > kMostSpansInFact) spans = {{spans.front().from_ns, spans.back().to_ns}};
   std::string& text = process.properties[kExcerptProperty];
   text = cut.rule() == Selection::Rule::kLaunch ? kByLaunch : "overlap";
   if (!launches.empty()) text = kWithLaunches;
@@ -61,6 +61,22 @@ std::optional<Selection> ExcerptOf(const Process& process) {
                 words[0] == kByLaunch ? Selection::Rule::kLaunch : Selection::Rule::kOverlap);
   cut.is_applied = words[0] != kWithLaunches;
   return cut;
+}
+
+std::map<uint64_t, uint64_t> WorkBeforeSteps(const Process& process) {
+  const std::vector<std::string> words = wlt::Split(process.property(kBeforeStepsProperty), " ");
+  std::map<uint64_t, uint64_t> done_ns;
+  for (size_t i = 0; i + 1 < words.size(); i += 2)
+    done_ns[wlt::ParseCount(words[i]).value_or(0)] = wlt::ParseCount(words[i + 1]).value_or(0);
+  return done_ns;
+}
+
+void SetWorkBeforeSteps(Process& process, const std::map<uint64_t, uint64_t>& done_ns) {
+  std::vector<uint64_t> numbers;
+  for (const auto& [start_ns, end_ns] : done_ns) {
+    if (numbers.size() < 2 * kMostSpansInFact) numbers.insert(numbers.end(), {start_ns, end_ns});
+  }
+  process.properties[kBeforeStepsProperty] = fmt::format("{}", fmt::join(numbers, " "));
 }
 
 bool IsTail(const Process& process) {

@@ -21,8 +21,8 @@ inline constexpr char kPartialCountsProperty[] = "partial_counts";
 // Set on a process that is cut to the ranges of a name, to that name.
 inline constexpr char kCutRangeProperty[] = "cut_range";
 
-// Set on a process that is cut to steps: when host and GPU were done with the step before, or 0.
-inline constexpr char kBeforeStepsProperty[] = "before_steps";
+// Set on such a process if only a part of some replays is kept.
+inline constexpr char kCutReplaysProperty[] = "cut_replays";
 
 // Replays of which a cut keeps only the nodes that were captured within one of the labels.
 struct ReplayParts {

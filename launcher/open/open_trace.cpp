@@ -282,6 +282,7 @@ class TraceOpener {
     std::erase_if(parts.starts_ns, [&](uint64_t ns) { return on_host.Touches(ns, ns); });
     for (const uint64_t ns : parts.starts_ns) spans.push_back({ns, ns});
     KeepLaunches(index, std::move(spans));
+    if (!parts.starts_ns.empty()) source.process().properties[kCutReplaysProperty] = "yes";
     if (source.process().is_watched() && !parts.starts_ns.empty()) {
       source.process().AddNote(
           wlt::NoteLevel::kRemark,

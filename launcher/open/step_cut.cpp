@@ -5,11 +5,14 @@
 
 #include <algorithm>
 #include <atomic>
+#include <map>
 #include <mutex>
 #include <set>
+#include <span>
 #include <utility>
 
 #include "launcher/model/attribution.h"
+#include "launcher/model/excerpt.h"
 #include "launcher/model/step_plan.h"
 #include "launcher/util/error.h"
 #include "launcher/util/text.h"
@@ -72,26 +75,33 @@ std::vector<PlannedStep> StepsOf(Source& source) {
   return steps;
 }
 
-// The first chosen step's time counts from when the GPU was done with the step before it.
-void NoteStepBefore(Source& source, const std::vector<PlannedStep>& steps, uint64_t first_ns) {
-  auto& properties = source.process().properties;
-  const auto first = std::ranges::lower_bound(steps, first_ns, {}, &PlannedStep::start_ns);
-  if (first == steps.begin()) {
-    // Otherwise there was a step before, which the trace lacks.
-    if (!properties.contains(wlt::property::kSteps)) properties[kBeforeStepsProperty] = "0";
-    return;
+// A step's time counts from when the GPU was done with the step before, which the cut may leave
+// out.
+void NoteWorkBefore(Source& source, const std::vector<PlannedStep>& steps,
+                    std::span<const TimeSpan> spans) {
+  Process& process = source.process();
+  std::map<uint64_t, uint64_t> done_ns = WorkBeforeSteps(process);
+  std::vector<TimeSpan> left_out;
+  for (const TimeSpan& span : spans.first(std::min(spans.size(), kMostSpansInFact))) {
+    auto before = std::ranges::lower_bound(steps, span.from_ns, {}, &PlannedStep::start_ns);
+    // A trace that begins with a later step lacks the one before.
+    if (before == steps.begin() && process.properties.contains(wlt::property::kSteps)) continue;
+    done_ns.try_emplace(span.from_ns);
+    if (before == steps.begin()) continue;
+    // An evaluation in the midst of that step begins later than it does.
+    for (--before; before->is_aside && before != steps.begin();) --before;
+    left_out.push_back({before->start_ns, span.from_ns - 1});
   }
-  // An evaluation in the midst of that step begins later than it does.
-  auto before = std::prev(first);
-  while (before->is_aside && before != steps.begin()) --before;
-  uint64_t done_ns = std::min(first_ns, std::prev(first)->end_ns);
-  source.selection.emplace(std::vector<TimeSpan>{{before->start_ns, first_ns - 1}},
-                           Selection::Rule::kLaunch);
+  source.selection.emplace(std::move(left_out), Selection::Rule::kLaunch);
   ReadProcess(source, [&](const Batch& batch) {
-    for (const Work& work : batch.work) done_ns = std::max(done_ns, work.end_ns);
+    for (const Work& work : batch.work) {
+      const auto next = done_ns.upper_bound(work.launch_ns);
+      if (work.launch_ns != 0 && next != done_ns.end())
+        next->second = std::max(next->second, work.end_ns);
+    }
   });
   source.selection.reset();
-  properties[kBeforeStepsProperty] = std::to_string(done_ns);
+  SetWorkBeforeSteps(process, done_ns);
 }
 
 }  // namespace
@@ -141,7 +151,7 @@ std::vector<std::vector<TimeSpan>> FindSteps(Trace& trace, const std::string& te
     spans[index] = SpansOf(steps, *wanted);
     // Light and watch mode may not have timed the step before.
     if (!spans[index].empty() && !source.process().is_sampled())
-      NoteStepBefore(source, steps, spans[index].front().from_ns);
+      NoteWorkBefore(source, steps, spans[index]);
     source.process().properties[wlt::property::kSteps] = wlt::FormatStepSpan(*wanted);
     const std::lock_guard lock(mutex);
     found = found || !spans[index].empty();

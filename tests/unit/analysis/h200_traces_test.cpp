@@ -44,8 +44,9 @@ class H200Traces : public testing::Test {
     return values;
   }
 
-  static Json Growth(const std::string& job) {
-    return Read(job, {"memory"}).at("processes").at(0).at("devices").at(0).at("growth");
+  static Json Growth(const std::string& job, Words cut = {}) {
+    cut.insert(cut.begin(), "memory");
+    return Read(job, cut).at("processes").at(0).at("devices").at(0).at("growth");
   }
 
   static double MeanIn(const std::string& range, const std::string& quantity) {
@@ -157,6 +158,41 @@ TEST_F(H200Traces, ALeakThatFillsTheGpuIsNamedWithNoFlag) {
   EXPECT_EQ(failure.at("place"), "fill.py:6");
   EXPECT_EQ(failure.at("growth").at(0).at("place"), "fill.py:7");
   EXPECT_EQ(failure.at("held").at("holders").at(0).at("place"), "fill.py:7");
+}
+
+TEST_F(H200Traces, ACutNamesThatLeakWhereverItBegins) {
+  for (const char* from : {"1s", "3s", "3.5s", "4s", "6s", "8s"}) {
+    EXPECT_EQ(Growth("leak_fills_gpu", {"--from", from}).at(0).at("place"), "fill.py:7") << from;
+  }
+}
+
+TEST_F(H200Traces, LoadingTheModelIsNoLeakUnderAnyCut) {
+  EXPECT_THAT(Growth("leak", {"--to", "5s"}), IsEmpty());
+  EXPECT_THAT(Growth("llama_replayed_shared_gpu", {"--from", "1.07s"}), IsEmpty());
+}
+
+TEST_F(H200Traces, StepsWhoseTimesAKillTookAreNotWholeWhenChosen) {
+  EXPECT_EQ(Run("leak_killed",
+                {"query", "--csv", "--steps", "5-18", "SELECT count(*) a, sum(whole) b FROM steps"})
+                .out,
+            "\"a\",\"b\"\n14,0\n");
+}
+
+TEST_F(H200Traces, AStepAfterAPrefillThatIsLeftOutKeepsItsTime) {
+  const std::string sql = "SELECT start_ns, duration_ns FROM steps WHERE step BETWEEN 10 AND 15";
+  for (const std::string job : {"generate", "lightning"}) {
+    EXPECT_EQ(Run(job, {"query", sql, "--steps", "10-15"}).out, Run(job, {"query", sql}).out)
+        << job;
+  }
+}
+
+TEST_F(H200Traces, ASavedPartOfManyReplaysHasNoIdleTime) {
+  const ScratchFolder scratch;
+  const std::string saved = scratch / "part.wlt";
+  ASSERT_EQ(Run("llama_watched", {"convert", "--range", "aten::neg", "-o", saved}).status, 0);
+  const std::string text = Warpline({"analyze", saved}).out;
+  EXPECT_THAT(text, HasSubstr("[slow-steps]"));
+  EXPECT_THAT(text, testing::Not(HasSubstr("[host-bound]")));
 }
 
 TEST_F(H200Traces, PowerAndTensorActivityFollowTheProducts) {
