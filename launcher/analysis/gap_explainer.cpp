@@ -21,8 +21,6 @@ constexpr size_t kMaxEntries = 1 << 20;
 constexpr size_t kMaxLongParts = 1 << 16;
 constexpr ptrdiff_t kRangesSearched = 32;
 
-uint64_t Length(TimeSpan span) { return span.to_ns - std::min(span.from_ns, span.to_ns); }
-
 TimeSpan Clip(uint64_t start_ns, uint64_t end_ns, TimeSpan span) {
   return {std::max(start_ns, span.from_ns), std::min(end_ns, span.to_ns)};
 }

@@ -15,8 +15,6 @@ constexpr size_t kMostXidNumbers = 64;
 // A GPU may give clocks and no reasons.
 constexpr size_t kMostPending = 4096;
 
-uint64_t Length(TimeSpan span) { return span.to_ns - std::min(span.from_ns, span.to_ns); }
-
 TimeSpan Overlap(TimeSpan a, TimeSpan b) {
   return {std::max(a.from_ns, b.from_ns), std::min(a.to_ns, b.to_ns)};
 }

@@ -9,10 +9,8 @@ namespace {
 
 constexpr double kSecondNs = 1e9;
 // A shorter rise is start-up, unless the steps or the part that is known in full show it too.
-constexpr double kShortestTorchRiseNs = kSecondNs;
-constexpr double kShortestEarlierRiseNs = 10 * kSecondNs;
-
-double LengthOf(TimeSpan span) { return static_cast<double>(span.to_ns - span.from_ns + 1); }
+constexpr uint64_t kShortestTorchRiseNs = 1'000'000'000;
+constexpr uint64_t kShortestEarlierRiseNs = 10'000'000'000;
 
 }  // namespace
 
@@ -89,7 +87,7 @@ std::optional<MemoryTrend> GrowthWatch::TrendIn(std::span<const MemoryLook> look
 std::optional<MemoryTrend> GrowthWatch::JudgeByTime(std::span<const uint32_t> holders) const {
   const std::optional<MemoryTrend> trend = TrendIn(LooksBeyondSteps(), holders);
   if (!trend || holders_[holders.front()].kind > HolderKind::kAllocatorGraphs) return trend;
-  const bool may_be_start_up = LengthOf(trend->span) < kShortestTorchRiseNs &&
+  const bool may_be_start_up = Length(trend->span) < kShortestTorchRiseNs &&
                                !IsRefusedSince(trend->span.to_ns, holders.front());
   return may_be_start_up ? std::nullopt : trend;
 }
@@ -113,8 +111,10 @@ std::optional<MemoryTrend> GrowthWatch::JudgeBySurvivors(std::span<const uint32_
   const std::span<const MemoryLook> known = known_.Until(active_until_ns_);
   LiveAmount survivors;
   uint64_t earlier_bytes = 0;
+  uint64_t middle_bytes = 0;
   uint64_t last_bytes = 0;
   for (const uint32_t holder : holders) {
+    if (!known.empty()) middle_bytes += known[known.size() / 2].Of(holder);
     if (holder >= survivors_.size()) continue;
     survivors.bytes += survivors_[holder].bytes;
     survivors.count += survivors_[holder].count;
@@ -122,15 +122,12 @@ std::optional<MemoryTrend> GrowthWatch::JudgeBySurvivors(std::span<const uint32_
     last_bytes += (known.empty() ? looks : known).back().Of(holder);
   }
   if (survivors.count < kFewestLooks || last_bytes < earlier_bytes) return std::nullopt;
-  uint64_t middle_bytes = 0;
-  for (const uint32_t holder : holders)
-    middle_bytes += known.empty() ? 0 : known[known.size() / 2].Of(holder);
   const bool goes_on =
       middle_bytes > survivors.bytes &&
       (last_bytes > middle_bytes || IsRefusedSince(known.back().time_ns, holders.front()));
   // Enough steps would have shown it themselves.
   if (goes_on && steps_.looks().size() < kFewestLooks) return trend;
-  if (LengthOf(trend->span) < kShortestEarlierRiseNs) return std::nullopt;
+  if (Length(trend->span) < kShortestEarlierRiseNs) return std::nullopt;
   const auto known_ns =
       static_cast<double>(active_until_ns_ - std::min(active_until_ns_, known_from_ns_));
   const double size = static_cast<double>(survivors.bytes) / static_cast<double>(survivors.count);
@@ -153,7 +150,7 @@ std::optional<MemoryGrowth> GrowthWatch::JudgeAllocator(size_t device) const {
   std::optional<MemoryGrowth> growth = Judge(holders);
   if (!growth) return std::nullopt;
   const auto after_quarters = [&, span = growth->span](uint64_t quarters, uint32_t id) {
-    return BytesBefore(span.from_ns + (span.to_ns - span.from_ns) / 4 * quarters, id);
+    return BytesBefore(span.from_ns + Length(span) / 4 * quarters, id);
   };
   // Start-up also takes more and more, but at one line after another.
   const auto recurs = [&](uint32_t id) {
@@ -178,7 +175,8 @@ bool GrowthWatch::IsDueToTensors(const MemoryGrowth& allocator, std::span<const 
   double bytes = 0;
   for (const MemoryGrowth& it : found) {
     // Under a cut the tensors may be judged over a far shorter time than the allocator.
-    const double stretch = std::max(1.0, LengthOf(allocator.span) / LengthOf(it.span));
+    const double stretch = std::max(1.0, static_cast<double>(Length(allocator.span) + 1) /
+                                             static_cast<double>(Length(it.span) + 1));
     if (it.holder.is_tensor()) bytes += stretch * static_cast<double>(it.grown_bytes);
   }
   // Before the known part, a line's tensors may have grown without passing for a leak.

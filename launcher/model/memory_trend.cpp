@@ -143,8 +143,7 @@ std::optional<MemoryTrend> FindTrendBelowCeiling(std::span<const MemoryLook> loo
   const std::optional<MemoryTrend> trend =
       FindTrend(looks.first(full - levels.begin() + 1), holders);
   if (!trend) return std::nullopt;
-  const TimeSpan span = trend->span;
-  return looks.back().time_ns - span.to_ns < span.to_ns - span.from_ns ? trend : std::nullopt;
+  return looks.back().time_ns - trend->span.to_ns < Length(trend->span) ? trend : std::nullopt;
 }
 
 }  // namespace warpline

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <vector>
@@ -13,6 +14,8 @@ struct TimeSpan {
   uint64_t from_ns = 0;
   uint64_t to_ns = std::numeric_limits<uint64_t>::max();
 };
+
+inline uint64_t Length(TimeSpan span) { return span.to_ns - std::min(span.from_ns, span.to_ns); }
 
 // Set on a light or watched process once a cut has divided a period for which launches were
 // counted.
